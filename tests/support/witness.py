@@ -1,0 +1,70 @@
+"""What iproute2 sees in a namespace: an account of the kernel's state that owes nothing to the collection."""
+
+import json
+
+_STEADY_LINK_KEYS = ("ifindex", "ifname", "ifalias", "mtu", "qdisc", "txqlen", "master", "address")
+
+
+def qdiscs(namespace, interface=None, counters=False):
+    """The qdiscs of one interface or of all, as `tc -j` has them."""
+    options = ["-s"] if counters else []
+    shown = json.loads(namespace.run("tc", "-j", *options, "qdisc", "show"))
+    return [qdisc for qdisc in shown if interface in (None, qdisc["dev"])]
+
+
+def stack(namespace, interface):
+    """The interface's qdiscs from the root down, for as long as each has one child."""
+    shown = qdiscs(namespace, interface)
+    return chain(shown, next(qdisc for qdisc in shown if qdisc.get("root")))
+
+
+def chain(shown, top):
+    """`top` and the qdiscs of `shown` below it, for as long as each has one child."""
+    children = [
+        qdisc
+        for qdisc in shown
+        if qdisc["dev"] == top["dev"] and qdisc.get("parent", "").startswith(top["handle"]) and qdisc is not top
+    ]
+    return [top, *chain(shown, children[0])] if len(children) == 1 else [top]
+
+
+def kinds(namespace, interface):
+    return [qdisc["kind"] for qdisc in stack(namespace, interface)]
+
+
+def options(namespace, interface, kind):
+    """The options of the interface's only qdisc of this kind."""
+    (found,) = (qdisc for qdisc in qdiscs(namespace, interface) if qdisc["kind"] == kind)
+    return found["options"]
+
+
+def filters(namespace, interface, hook):
+    """The filters on `ingress`, `egress` or `root`, in the order in which they run."""
+    shown = json.loads(namespace.run("tc", "-j", "filter", "show", "dev", interface, hook))
+    return [entry for entry in shown if "options" in entry]
+
+
+def links(namespace):
+    return {link["ifname"]: link for link in json.loads(namespace.run("ip", "-j", "link", "show"))}
+
+
+def snapshot(namespace):
+    """Every link, qdisc, class and filter, with no clock or counter: equal snapshots mean an equal set-up."""
+    shown = sorted(qdiscs(namespace), key=lambda qdisc: (qdisc["dev"], qdisc["handle"], qdisc.get("parent", "")))
+    queries = []
+    for qdisc in shown:
+        qdisc.pop("refcnt", None)
+        qdisc.get("options", {}).pop("direct_packets_stat", None)
+        device = qdisc["dev"]
+        if qdisc["kind"] == "htb":
+            queries += [f"class show dev {device}", f"filter show dev {device}"]
+        elif qdisc["kind"] in ("clsact", "ingress"):
+            queries += [f"filter show dev {device} ingress", f"filter show dev {device} egress"]
+    return {
+        "links": {
+            name: {"up": "UP" in link["flags"], **{key: link.get(key) for key in _STEADY_LINK_KEYS}}
+            for name, link in links(namespace).items()
+        },
+        "qdiscs": shown,
+        "classes and filters": sorted(namespace.tc(*queries).splitlines()) if queries else [],
+    }
