@@ -1,0 +1,84 @@
+"""The command line of ./dev."""
+
+import argparse
+import os
+import signal
+import sys
+
+from tests.lab import environment, kernels, packages, suite
+from tests.lab.errors import LabError
+
+
+def _test(arguments: argparse.Namespace) -> int:
+    return suite.run(suite.quick_tiers() if arguments.quick else suite.all_tiers())
+
+
+def _lint(_arguments: argparse.Namespace) -> int:
+    return suite.run(suite.lint_tiers())
+
+
+def _lab(arguments: argparse.Namespace) -> int:
+    return kernels.named(arguments.kernel).run(arguments.command, arguments.pyroute2, arguments.timeout)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    os.execvp(arguments.program, [arguments.program, *arguments.arguments])
+
+
+def _demo(_arguments: argparse.Namespace) -> int:
+    return kernels.named(None).run(["python", "-m", "tests.demo"])
+
+
+def _bench(arguments: argparse.Namespace) -> int:
+    packages.require(packages.LOGINS)
+    return kernels.named("own").run(["python", "-m", "tests.bench", *arguments.command], timeout_s=3600)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev", description="Set up, test and measure chaos.network.")
+    commands = parser.add_subparsers(required=True)
+
+    test = commands.add_parser("test", help="run the linters and every test")
+    test.add_argument("--quick", action="store_true", help="only ruff, mypy, the unit tests and the smoke tests")
+    test.set_defaults(action=_test)
+
+    commands.add_parser("lint", help="run the linters").set_defaults(action=_lint)
+
+    lab = commands.add_parser("lab", help="run a command as root on a test kernel")
+    lab.add_argument("--kernel", choices=kernels.NAMES, help="default: own if it has netem, else 6.1")
+    lab.add_argument("--pyroute2", metavar="VERSION", help="use this release of pyroute2")
+    lab.add_argument("--timeout", type=float, default=kernels.DEFAULT_TIMEOUT_S, metavar="SECONDS")
+    lab.add_argument("command", nargs="+", help="put -- before it")
+    lab.set_defaults(action=_lab)
+
+    run = commands.add_parser("run", help="run a command with the tools and the collection on its paths")
+    run.add_argument("program")
+    run.add_argument("arguments", nargs=argparse.REMAINDER)
+    run.set_defaults(action=_run)
+
+    commands.add_parser("demo", help="impair a link with a playbook, and measure it").set_defaults(action=_demo)
+
+    # The benchmark parses its own options.
+    bench = commands.add_parser("bench", help="time tasks against Ansible's ping", add_help=False, prefix_chars="+")
+    bench.add_argument("command", nargs="*")
+    bench.set_defaults(action=_bench)
+    return parser.parse_args(words)
+
+
+def main() -> int:
+    arguments = _parse(sys.argv[1:])
+    # Unwind on these as on Ctrl-C, so that guests are stopped.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        environment.activate()
+        return int(arguments.action(arguments))
+    except (LabError, FileNotFoundError) as error:
+        print(f"dev: {error}", file=sys.stderr)
+        return 125
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

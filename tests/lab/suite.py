@@ -1,0 +1,83 @@
+"""What `./dev test` runs, and where. Tiers take turns, because packet measurements want a quiet machine."""
+
+import functools
+import os
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tests.lab import kernels, linters
+from tests.lab.cache import CHECKOUT
+from tests.lab.environment import OLDEST_PYROUTE2
+from tests.lab.errors import LabError
+
+_UNMARKED = "not (modern or old or own or no_netem)"
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    run: Callable[[], int]
+
+
+def quick_tiers() -> list[Tier]:
+    return [*_quick_lint_tiers(), _unit_tier(), _kernel_tier(kernels.named(None), "smoke")]
+
+
+def lint_tiers() -> list[Tier]:
+    return [*_quick_lint_tiers(), Tier("ansible-lint", linters.ansible_lint), Tier("sanity", linters.sanity)]
+
+
+def all_tiers() -> list[Tier]:
+    return [*lint_tiers(), _unit_tier(), *_kernel_tiers(), Tier("end to end", _end_to_end)]
+
+
+def run(tiers: Sequence[Tier]) -> int:
+    """Run every tier, even after a failure, and print how each went."""
+    os.chdir(CHECKOUT)
+    summary = []
+    failed = False
+    for tier in tiers:
+        print(f"\n==> {tier.name}", flush=True)
+        started = time.monotonic()
+        passed = _passes(tier)
+        failed |= not passed
+        summary.append(f"{'ok' if passed else 'FAILED':6} {time.monotonic() - started:4.0f} s  {tier.name}")
+    print("", *summary, sep="\n")
+    return int(failed)
+
+
+def _passes(tier: Tier) -> bool:
+    try:
+        return tier.run() == 0
+    except (LabError, subprocess.TimeoutExpired) as error:
+        print(error, flush=True)
+        return False
+
+
+def _quick_lint_tiers() -> list[Tier]:
+    return [Tier("ruff", linters.ruff), Tier("mypy", linters.mypy)]
+
+
+def _unit_tier() -> Tier:
+    return Tier("unit", lambda: subprocess.call(["pytest", "tests/unit"], timeout=kernels.DEFAULT_TIMEOUT_S))
+
+
+def _kernel_tiers() -> list[Tier]:
+    """One boot for each kernel, with every group of tests that falls to it."""
+    groups = {None: _UNMARKED, "6.1": "old", "6.12": "modern or smoke", "own": "own", "no-netem": "no_netem"}
+    selections: dict[kernels.Kernel, list[str]] = {}
+    for name, markers in groups.items():
+        selections.setdefault(kernels.named(name), []).append(markers)
+    tiers = [_kernel_tier(kernel, " or ".join(markers)) for kernel, markers in selections.items()]
+    return [*tiers, _kernel_tier(kernels.named(None), "smoke", OLDEST_PYROUTE2)]
+
+
+def _kernel_tier(kernel: kernels.Kernel, markers: str, pyroute2: str | None = None) -> Tier:
+    name = f"kernel {kernel.name}" + (f", pyroute2 {pyroute2}" if pyroute2 else "")
+    return Tier(name, functools.partial(kernel.run, ["pytest", "tests/kernel", "-m", markers], pyroute2))
+
+
+def _end_to_end() -> int:
+    return kernels.named("own").run(["pytest", "tests/e2e"])
