@@ -26,12 +26,16 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _demo(_arguments: argparse.Namespace) -> int:
-    return kernels.named(None).run(["python", "-m", "tests.demo"])
+    return kernels.named(None).run(["python", "-P", "-m", "tests.demo"])
+
+
+def _e2e(arguments: argparse.Namespace) -> int:
+    return suite.end_to_end(arguments.arguments)
 
 
 def _bench(arguments: argparse.Namespace) -> int:
     packages.require(packages.LOGINS)
-    return kernels.named("own").run(["python", "-m", "tests.bench", *arguments.command], timeout_s=3600)
+    return kernels.named("own").run(["python", "-P", "-m", "tests.bench", *arguments.arguments], timeout_s=3600)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -58,10 +62,14 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
     commands.add_parser("demo", help="impair a link with a playbook, and measure it").set_defaults(action=_demo)
 
-    # The benchmark parses its own options.
-    bench = commands.add_parser("bench", help="time tasks against Ansible's ping", add_help=False, prefix_chars="+")
-    bench.add_argument("command", nargs="*")
-    bench.set_defaults(action=_bench)
+    for name, action, summary in (
+        ("e2e", _e2e, "run the end-to-end tests; arguments go to pytest"),
+        ("bench", _bench, "time tasks against Ansible's ping; see ./dev bench --help"),
+    ):
+        # With no prefix of its own, the parser passes every option on.
+        forwarder = commands.add_parser(name, help=summary, add_help=False, prefix_chars="\0")
+        forwarder.add_argument("arguments", nargs="*")
+        forwarder.set_defaults(action=action)
     return parser.parse_args(words)
 
 

@@ -21,7 +21,6 @@ def activate() -> None:
         PYTHONUNBUFFERED="1",
         LC_ALL="C.UTF-8",
         ANSIBLE_COLLECTIONS_PATH=str(collections),
-        ANSIBLE_COLLECTIONS_SCAN_SYS_PATH="false",
         ANSIBLE_HOME=str(CLONE_CACHE / "ansible"),
         HYPOTHESIS_STORAGE_DIRECTORY=str(CLONE_CACHE / "hypothesis"),
         MYPY_CACHE_DIR=str(CLONE_CACHE / "mypy"),

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.lab import images
+from tests.lab import images, scripts
 from tests.lab.cache import CHECKOUT, CLONE_CACHE
 from tests.lab.errors import LabError
 from tests.lab.processes import Command, running, wait_until
@@ -66,7 +66,12 @@ class Guest:
 
 @contextlib.contextmanager
 def booted(
-    hypervisor: Hypervisor, script: str, hidden_modules: Sequence[str] = (), arguments: Sequence[str] = ()
+    hypervisor: Hypervisor,
+    script: str,
+    *,
+    shared: Sequence[Path] = (),
+    hidden_modules: Sequence[str] = (),
+    arguments: Sequence[str] = (),
 ) -> Iterator[Guest]:
     """Boot a guest whose first process runs a bash script, with `$job` set, and kill it at the end of the block."""
     image = hypervisor.image()
@@ -76,10 +81,10 @@ def booted(
             "#!/bin/bash",
             f"job={shlex.quote(str(job))}",
             f"image={shlex.quote(str(image))}",
-            f"shared=({shlex.join([str(CHECKOUT), str(CLONE_CACHE)])})",
+            f"shared=({shlex.join(map(str, [*shared, job]))})",
             f"writable_mount=({shlex.join(hypervisor.writable_mount)})",
             f"hidden_modules={shlex.quote(' '.join(hidden_modules))}",
-            (images.BOOT_SCRIPTS / "guest.sh").read_text(encoding="utf-8"),
+            scripts.text("guest"),
             script,
         ]
         (job / "init").write_text("\n".join(lines), encoding="utf-8")
@@ -110,7 +115,7 @@ def run(
         echo $? >"$job/status"
         busybox poweroff -f
     """
-    with booted(hypervisor, script, hidden_modules) as guest:
+    with booted(hypervisor, script, shared=[CHECKOUT, CLONE_CACHE], hidden_modules=hidden_modules) as guest:
         (guest.job / "output").touch()
         with (guest.job / "output").open("rb") as output:
 

@@ -7,14 +7,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.lab import packages
+from tests.lab import packages, scripts
 from tests.lab.cache import CACHE, cached
 from tests.lab.errors import LabError
 from tests.lab.processes import output_of
 
 # What QEMU's guest needs before it can see this machine's files.
 _EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
-BOOT_SCRIPTS = Path(__file__).parent / "boot"
 
 
 def user_mode_linux() -> Path:
@@ -61,7 +60,7 @@ def _build_initramfs(image: Path) -> None:
         for position, module in enumerate(modules):
             (root / f"{position:02}.ko").write_bytes(lzma.decompress(module.read_bytes()))
         shutil.copy(shutil.which("busybox") or "busybox", root)
-        script = (BOOT_SCRIPTS / "initramfs.sh").read_text(encoding="utf-8")
+        script = scripts.text("initramfs")
         (root / "init").write_text(f"#!/busybox sh\n{script}", encoding="utf-8")
         (root / "init").chmod(0o755)
         names = "\n".join(path.name for path in root.iterdir())

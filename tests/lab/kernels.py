@@ -5,11 +5,10 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tests.lab import guest, packages
+from tests.lab import guest, packages, scripts
 from tests.lab.environment import with_pyroute2
 from tests.lab.errors import LabError
-from tests.lab.images import BOOT_SCRIPTS
-from tests.lab.processes import running
+from tests.lab.processes import UNSHARE, running
 
 NAMES = ("6.1", "6.12", "own", "no-netem")
 DEFAULT_TIMEOUT_S = 900
@@ -29,8 +28,8 @@ class Kernel:
         if self.hypervisor:
             hidden_modules = () if "netem" in self.traits else ("sch_netem",)
             return guest.run(self.hypervisor, command, environment, timeout_s, hidden_modules)
-        unshare = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
-        with running([*unshare, "bash", BOOT_SCRIPTS / "sandbox.sh", *command], env=environment) as process:
+        sandbox = [*UNSHARE, "--net", "bash", "-c", scripts.text("sandbox"), "sandbox", *command]
+        with running(sandbox, env=environment) as process:
             try:
                 return process.wait(timeout_s)
             except subprocess.TimeoutExpired:

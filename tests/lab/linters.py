@@ -1,15 +1,24 @@
 """The linters. Each returns an exit status."""
 
 import os
-import shutil
+import re
 import subprocess
 import sys
 import tempfile
+from importlib.resources import files
 from pathlib import Path
 
 from tests.lab import packages
-from tests.lab.cache import CHECKOUT
-from tests.lab.processes import Command, output_of
+from tests.lab.cache import CHECKOUT, cached
+from tests.lab.checkout import copy_checkout
+from tests.lab.processes import Command
+
+_PIP_INSTALLER = """\
+import subprocess, sys
+subprocess.run([sys.executable, "-m", "ensurepip"], check=True, stdout=subprocess.DEVNULL)
+subprocess.run([sys.executable, "-m", "pip", "install", "-q", *(a for a in sys.argv if "==" in a)], check=True)
+subprocess.run([sys.executable, "-m", "pip", "uninstall", "-q", "--yes", "setuptools"], check=True)
+"""
 
 
 def ruff() -> int:
@@ -28,26 +37,36 @@ def mypy() -> int:
     return _status(product, cwd=Path(collections)) | _status(["mypy"])
 
 
+def shellcheck() -> int:
+    packages.require(packages.SHELLCHECK)
+    return _status(["shellcheck", "dev", ".ci/run", *CHECKOUT.glob("tests/**/*.sh")])
+
+
 def ansible_lint() -> int:
-    return _status(["ansible-lint", "--offline"])
+    return _status(["ansible-lint", "--offline", "--nocolor"])
 
 
 def sanity() -> int:
-    """ansible-test follows links, so it gets a real copy at the path that it expects."""
+    """Check what ships. ansible-test follows links, so it gets a real copy at the path that it expects."""
+    packages.require(packages.SHELLCHECK)
     with tempfile.TemporaryDirectory() as scratch:
         collection = copy_checkout(Path(scratch, "ansible_collections", "chaos", "network"))
-        return _status(["ansible-test", "sanity", "--python", "{}.{}".format(*sys.version_info)], cwd=collection)
+        # It keeps its virtual environments under the home directory.
+        home = cached(Path(sys.prefix, "ansible-test-home"), _prepare_home)
+        python = "{}.{}".format(*sys.version_info)
+        command = ["env", f"HOME={home}", "ansible-test", "sanity", "--python", python, "--exclude", "tests/"]
+        return _status(command, cwd=collection)
 
 
-def copy_checkout(to: Path) -> Path:
-    """Copy the files that git has or would add."""
-    packages.require(packages.GIT)
-    listing = output_of(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=CHECKOUT)
-    for name in listing.split("\0"):
-        if (CHECKOUT / name).is_file():
-            (to / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, to / name)
-    return to
+def _prepare_home(home: Path) -> None:
+    """Give ansible-test a pip installer, which it would otherwise download from outside the package index."""
+    installers = home / ".ansible" / "test" / "cache"
+    installers.mkdir(parents=True)
+    source = files("ansible_test").joinpath("_internal", "python_requirements.py").read_text(encoding="utf-8")
+    for version in re.findall(r"pip='([\d.]+)'", source):
+        (installers / f"get_pip_{version.replace('.', '_')}.py").write_text(_PIP_INSTALLER, encoding="utf-8")
+    # The user's settings of pip still apply.
+    (home / ".config").symlink_to(Path.home() / ".config")
 
 
 def _status(command: Command, cwd: Path = CHECKOUT) -> int:

@@ -30,6 +30,7 @@ GUESTS = {
 }
 EMULATOR = {"cpio": "cpio", "qemu-system-x86_64": "qemu-system-x86"}
 GIT = {"git": "git"}
+SHELLCHECK = {"shellcheck": "shellcheck"}
 LOGINS = {"ssh": "openssh-client", "sshd": "openssh-server", "sudo": "sudo"}
 SYSTEMD = {
     "systemctl": "systemd",

@@ -13,6 +13,8 @@ from typing import Any
 from tests.lab.errors import LabError
 
 Command = Sequence[str | Path]
+# Gives a command mounts of its own, and ends all that it started when it ends, detached or not.
+UNSHARE = ("unshare", "--mount", "--pid", "--mount-proc", "--kill-child")
 
 
 def output_of(command: Command, timeout_s: float = 60, **options: Any) -> str:

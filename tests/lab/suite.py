@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tests.lab import kernels, linters
+from tests.lab import images, kernels, linters, packages
 from tests.lab.cache import CHECKOUT
 from tests.lab.environment import OLDEST_PYROUTE2
 from tests.lab.errors import LabError
@@ -26,11 +26,28 @@ def quick_tiers() -> list[Tier]:
 
 
 def lint_tiers() -> list[Tier]:
-    return [*_quick_lint_tiers(), Tier("ansible-lint", linters.ansible_lint), Tier("sanity", linters.sanity)]
+    return [
+        *_quick_lint_tiers(),
+        Tier("shellcheck", linters.shellcheck),
+        Tier("ansible-lint", linters.ansible_lint),
+        Tier("sanity", linters.sanity),
+    ]
 
 
 def all_tiers() -> list[Tier]:
-    return [*lint_tiers(), _unit_tier(), *_kernel_tiers(), Tier("end to end", _end_to_end)]
+    return [
+        *lint_tiers(),
+        _unit_tier(),
+        *_kernel_tiers(),
+        Tier("end to end", lambda: end_to_end(["--numprocesses", "2"])),
+    ]
+
+
+def end_to_end(pytest_arguments: Sequence[str]) -> int:
+    # The sandbox has no network, so everything is fetched first.
+    packages.require(packages.GIT | packages.LOGINS | packages.SYSTEMD)
+    images.user_mode_linux()
+    return kernels.named("own").run(["pytest", str(CHECKOUT / "tests" / "e2e"), *pytest_arguments])
 
 
 def run(tiers: Sequence[Tier]) -> int:
@@ -77,7 +94,3 @@ def _kernel_tiers() -> list[Tier]:
 def _kernel_tier(kernel: kernels.Kernel, markers: str, pyroute2: str | None = None) -> Tier:
     name = f"kernel {kernel.name}" + (f", pyroute2 {pyroute2}" if pyroute2 else "")
     return Tier(name, functools.partial(kernel.run, ["pytest", "tests/kernel", "-m", markers], pyroute2))
-
-
-def _end_to_end() -> int:
-    return kernels.named("own").run(["pytest", "tests/e2e"])
