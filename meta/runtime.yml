@@ -1,0 +1,9 @@
+---
+requires_ansible: ">=2.19.0"
+action_groups:
+  all:
+    - chaos_clear
+    - chaos_facts
+    - chaos_impair
+  impair:
+    - chaos_impair

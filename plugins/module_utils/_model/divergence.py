@@ -1,0 +1,21 @@
+"""A difference between what was asked for and what packets get."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+KERNEL_ROUNDED = "kernel-rounded"
+KERNEL_REJECTED = "kernel-rejected"
+UNSUPPORTED = "unsupported-by-backend"
+FOREIGN_STATE = "foreign-state"
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """`field` is an option's name, and the two values are spelt as that option is."""
+
+    field: str
+    requested: Any
+    applied: Any
+    reason: str

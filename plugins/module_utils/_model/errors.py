@@ -1,0 +1,39 @@
+"""The errors that callers see. Every message names a cause and a remedy."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+
+class ChaosError(Exception):
+    """Base of all our errors. `result` holds what was known of the interfaces when the call failed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.result: dict[str, Any] = {"changed": False, "divergences": [], "applied": [], "before": []}
+
+
+class InputError(ChaosError):
+    """An option is wrong, or names something that does not exist."""
+
+
+class RefusedError(ChaosError):
+    """The request is valid, but would cut off the management path or destroy another owner's qdisc."""
+
+
+class UnsupportedError(ChaosError):
+    """This host lacks a kernel module, a capability or a library."""
+
+
+class MissingLibraryError(UnsupportedError):
+    """pyroute2 is absent or too old."""
+
+
+class KernelError(ChaosError):
+    """The kernel refused a request, or did not answer. `code` is the errno."""
+
+    def __init__(self, code: int, detail: str = "") -> None:
+        self.code = code
+        self.detail = detail.rstrip(".") or os.strerror(code)
+        super().__init__(f"The kernel answered: {self.detail}.")

@@ -1,0 +1,67 @@
+"""What a rule does to its packets. A field at its default is an option that is not in use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+UNIFORM = "uniform"
+MAX_PACKETS = 1_000_000
+
+
+@dataclass(frozen=True)
+class GilbertElliott:
+    """Two-state loss, in percent: `p` enters the bad state and `r` leaves it."""
+
+    p: float
+    r: float
+    bad_loss: float = 100.0
+    good_loss: float = 0.0
+
+
+@dataclass(frozen=True)
+class Queue:
+    """How much may wait for the rate. Exactly one of the two is set."""
+
+    packets: int = 0
+    duration_ns: int = 0
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Delivery in batches. A cap of zero is no cap."""
+
+    min_delay_ns: int
+    max_delay_ns: int
+    packets: int = 0
+    size_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Impairment:
+    """Chances and correlations are in percent. A burst, queue or limit that is not set is sized for the link."""
+
+    delay_ns: int = 0
+    jitter_ns: int = 0
+    distribution: str = UNIFORM
+    keep_order: bool = True
+    delay_correlation: float = 0.0
+    loss: float = 0.0
+    loss_correlation: float = 0.0
+    gemodel: GilbertElliott | None = None
+    duplicate: float = 0.0
+    duplicate_correlation: float = 0.0
+    corrupt: float = 0.0
+    corrupt_correlation: float = 0.0
+    reorder: float = 0.0
+    reorder_correlation: float = 0.0
+    reorder_gap: int = 1
+    rate_bps: int = 0
+    burst_bytes: int = 0
+    queue: Queue | None = None
+    limit: int = 0
+    seed: int | None = None
+    ecn: bool = False
+    slot: Slot | None = None
+
+
+NO_IMPAIRMENT = Impairment()

@@ -1,0 +1,100 @@
+"""Delay distribution tables: the built-in ones, the operator's text format, and the id that names one.
+
+A table is an inverse distribution function. netem picks an entry at random and adds entry / 8192 x jitter.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+import zlib
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .errors import InputError
+
+SCALE = 8192
+KERNEL_MAX_ENTRIES = 16384
+BUILT_IN_IDS = {"normal": 1, "pareto": 2, "paretonormal": 3}
+
+_ENTRIES = 4096
+_CONTENT_BITS = 20
+_LOWEST, _HIGHEST = -32768, 32767
+
+
+@dataclass(frozen=True)
+class Table:
+    """`written_entries` is more than the entries where the table had to be thinned."""
+
+    name: str
+    id: int
+    entries: Sequence[int]
+    written_entries: int
+
+
+def _pareto() -> list[int]:
+    """Shape 3, moved to mean zero and scaled to deviation one before its tail is clamped."""
+    return [round(min(_HIGHEST, ((1 - k / _ENTRIES) ** (-1 / 3) - 1.5) * 4 / 3 * SCALE)) for k in range(_ENTRIES)]
+
+
+def _normal() -> list[int]:
+    """Unclamped quantiles, taken down to a grid of 0.00005, which makes the table equal to the one tc uses."""
+    from statistics import NormalDist
+
+    quantile = NormalDist().inv_cdf
+    step = 0.00005
+    return [round(math.floor(quantile((4 * k + 0.5) / (4 * _ENTRIES)) / step) * step * SCALE) for k in range(_ENTRIES)]
+
+
+def _paretonormal() -> list[int]:
+    normal, pareto = _normal(), _pareto()
+    return [int((normal[k] + 3 * pareto[k]) / 4) for k in range(_ENTRIES)]
+
+
+@functools.cache
+def built_in(name: str) -> Table:
+    raw = {"normal": _normal, "pareto": _pareto, "paretonormal": _paretonormal}[name]()
+    return Table(name, BUILT_IN_IDS[name], array("h", (max(_LOWEST, min(_HIGHEST, entry)) for entry in raw)), _ENTRIES)
+
+
+def _name_part(name: str) -> int:
+    return zlib.crc32(name.encode()) % 4095 + 1
+
+
+def is_named(table_id: int, name: str) -> bool:
+    """An operator's table id hashes the name and the entries apart, so that it survives an edit of the file."""
+    return table_id >> _CONTENT_BITS == _name_part(name)
+
+
+def _numbers(source: str, text: str) -> Iterator[int]:
+    started = False
+    for position, line in enumerate(text.splitlines(), 1):
+        cells = [cell.strip(",\"'") for cell in re.split(r"[\s;]+", line.partition("#")[0])]
+        cells = [part for cell in cells for part in (cell.split(",") if cell.count(",") > 1 else [cell]) if part]
+        if not started and cells and not any(map(str.isdigit, cells[0])):
+            continue
+        for cell in cells:
+            found = re.fullmatch(r"([+-]?[0-9]{1,9})(?:\.0)?", cell)
+            if not found or not _LOWEST <= int(found[1]) <= _HIGHEST:
+                raise InputError(
+                    f"distribution: {source} line {position}: {cell[:40]!r} is not a whole number from {_LOWEST} to "
+                    f"{_HIGHEST}. Write numbers with spaces between them, and start other lines with #."
+                )
+            started = True
+            yield int(found[1])
+
+
+def parse(name: str, source: str, text: str) -> Table:
+    """Lines of words above the first number are a title. A table too long for the kernel keeps even quantiles."""
+    written = list(_numbers(source, text))
+    if not written:
+        raise InputError(f"distribution: {source} holds no numbers. Write whole numbers with spaces between them.")
+    kept = written
+    if len(written) > KERNEL_MAX_ENTRIES:
+        written.sort()
+        kept = [written[(2 * k + 1) * len(written) // (2 * KERNEL_MAX_ENTRIES)] for k in range(KERNEL_MAX_ENTRIES)]
+    entries = array("h", kept)
+    content = zlib.crc32(entries.tobytes()) % (1 << _CONTENT_BITS)
+    return Table(name, _name_part(name) << _CONTENT_BITS | content, entries, len(written))
