@@ -1,0 +1,116 @@
+"""From rules to the kernel objects that carry them out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from .._model.errors import InputError
+from .._model.impairment import NO_IMPAIRMENT
+from .._model.rule import EGRESS, INGRESS, SPARE, Place, Rule, SshPeer
+from . import handles, marks, stack
+from .objects import HTB, IDLE, REDIRECT, Fifo, Link, Netem, Qdisc, State, Tbf, Tree
+from .reading import Reading
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The rules that an interface is to hold.
+
+    `table_ids` has the tables of the rules that are being set; the others keep theirs. `peers` join those
+    already spared. `take_root` gives up a foreign root qdisc even if no rule needs its place.
+    """
+
+    rules: Mapping[Place, Rule]
+    table_ids: Mapping[Place, int]
+    peers: tuple[SshPeer, ...] = ()
+    take_root: bool = False
+
+
+def _is_plain(rule: Rule) -> bool:
+    """Whether a mark can say all that there is to say about the rule."""
+    return rule.place == Place(rule.place.direction) and not (rule.exclude or rule.priority or rule.management == SPARE)
+
+
+def _settings(rule: Rule, goal: Goal, reading: Reading, link: Link, label: int) -> tuple[Tbf | Netem | Fifo, ...]:
+    table_id = goal.table_ids[rule.place] if rule.place in goal.table_ids else reading.rules[rule.place].table_id
+    return stack.settings_for(rule.impairment, link.frame_bytes, table_id, label)
+
+
+def _stack(settings: Sequence[Tbf | Netem | Fifo], slot: int, root: int) -> tuple[Qdisc, ...]:
+    qdiscs = []
+    parent = root | slot if slot else handles.ROOT_PARENT
+    for item in settings:
+        kind = stack.kind_of(item)
+        handle = root if parent == handles.ROOT_PARENT else handles.child_handle(kind, slot)
+        qdiscs.append(Qdisc(kind, handle, parent, item))
+        parent = handle | 1
+    return tuple(qdiscs)
+
+
+def _root_handle(kind: str, held: Tree, zero_txqueuelen: bool) -> int:
+    return held.root.handle if held.root and held.root.kind == kind else handles.root_handle(kind, zero_txqueuelen)
+
+
+def _with_filters(tree: Tree, rules: Mapping[int, Rule], goal: Goal, held: Tree, reading: Reading, link: Link) -> Tree:
+    """Filters that already say the right thing are kept as they are, whichever release generated them."""
+    from . import record
+
+    spares = any(rule.management == SPARE for rule in rules.values())
+    spared = tuple(sorted({*reading.spared, *goal.peers})) if spares else ()
+    bare = {slot: replace(rule, impairment=NO_IMPAIRMENT) for slot, rule in rules.items()}
+
+    def steering(found: Mapping[int, Rule]) -> dict[int, Rule]:
+        return {slot: replace(rule, deadline_ns=None) for slot, rule in found.items()}
+
+    old, classifier = reading.record, held.classifier
+    intact = old and old.classifier_crc == record.checksum(classifier)
+    if not (old and intact and (steering(old.rules), old.spared) == (steering(bare), spared)):
+        from .classifier import compile_rules
+
+        classifier = compile_rules(bare, spared, tree.splitter.handle if tree.splitter else 0, link)
+    new = record.Record(bare, spared, record.checksum(classifier))
+    return replace(tree, classifier=classifier, record=reading.record_programs if new == old else record.encode(new))
+
+
+def _split(rules: Sequence[Rule], goal: Goal, held: Tree, reading: Reading, link: Link, root: int) -> Tree:
+    """A rule keeps its class while its stack keeps its shape. Otherwise it moves, and the old class drains."""
+    free = (slot for slot in range(1, handles.MAX_SLOT + 1) if slot not in held.stacks)
+    stacks, by_slot = {}, {}
+    for rule in sorted(rules, key=Rule.rank):
+        settings, old = _settings(rule, goal, reading, link, 0), reading.rules.get(rule.place)
+        stays = old and [qdisc.kind for qdisc in old.stack] == [stack.kind_of(item) for item in settings]
+        slot = (old.slot if old and stays else 0) or next(free, 0)
+        if not slot:
+            raise InputError(f"{link.name} has no free class: runs that were killed left theirs. Use chaos_clear.")
+        stacks[slot], by_slot[slot] = _stack(settings, slot, root), rule
+    return _with_filters(Tree(stacks, Qdisc(HTB, root, handles.ROOT_PARENT)), by_slot, goal, held, reading, link)
+
+
+def _tree(direction: str, goal: Goal, state: State, reading: Reading) -> Tree:
+    held = state.egress if direction == EGRESS else state.ingress
+    zero_txqueuelen = direction == EGRESS and handles.had_zero_txqueuelen(state)
+    rules = [rule for rule in goal.rules.values() if rule.place.direction == direction]
+    if not rules:
+        return Tree(foreign=held.foreign if direction == EGRESS and not goal.take_root else ())
+    if held.splitter or len(rules) > 1 or not _is_plain(rules[0]):
+        return _split(rules, goal, held, reading, state.link, _root_handle(HTB, held, zero_txqueuelen))
+    settings = _settings(rules[0], goal, reading, state.link, marks.label(rules[0]))
+    return Tree({0: _stack(settings, 0, _root_handle(stack.kind_of(settings[0]), held, zero_txqueuelen))})
+
+
+def arrange(goal: Goal, held: State, readings: Mapping[str, Reading]) -> State:
+    egress, ingress = (_tree(direction, goal, held, readings[direction]) for direction in (EGRESS, INGRESS))
+    zero_txqueuelen = handles.had_zero_txqueuelen(held)
+    wanted = replace(held, egress=egress, ingress=ingress, helper=None, hook=None, traces=0)
+    if ingress.root:
+        traces = held.traces | (0 if held.clsact else handles.MADE_CLSACT)
+        traces |= handles.ZERO_TXQUEUELEN if zero_txqueuelen else 0
+        helper = Link(0, handles.helper_name(held.link.index))
+        return replace(wanted, helper=helper, clsact=True, hook=REDIRECT, traces=traces)
+    ours = bool(held.clsact and held.traces & handles.MADE_CLSACT)
+    if egress.root:
+        # Removing clsact would flush the egress queue, so it stays for as long as that does.
+        return replace(wanted, hook=IDLE, traces=held.traces) if ours else wanted
+    link = replace(held.link, txqueuelen=0) if zero_txqueuelen else held.link
+    return replace(wanted, link=link, clsact=held.clsact and (held.others_on_clsact or not ours))

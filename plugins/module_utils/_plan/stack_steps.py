@@ -1,0 +1,91 @@
+"""The steps that turn one stack into another without losing what it has queued."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._model.units import MILLISECOND
+from . import sizing
+from .objects import Fifo, Netem, Qdisc, Tbf
+from .operations import CHANGE, DELETE, REPLACE, QdiscStep, Step, Wait
+from .stack import satisfies
+
+Stack = tuple[Qdisc, ...]
+
+TIMER_SLACK_NS = 50 * MILLISECOND
+
+
+def grafts(qdiscs: Stack) -> Iterator[Step]:
+    """Always a replace: deleting the child of a tbf would drop everything."""
+    return (QdiscStep(REPLACE, qdisc) for qdisc in qdiscs)
+
+
+def _changes(held: Stack, wanted: Stack) -> Iterator[Step]:
+    """A tbf change overwrites the limit of a pfifo directly below with its own, in bytes."""
+    overwritten = False
+    for position, new in enumerate(wanted):
+        differs = not satisfies(held[position].settings, new.settings)
+        if differs or (overwritten and isinstance(new.settings, Fifo)):
+            yield QdiscStep(CHANGE, new)
+        overwritten = differs and isinstance(new.settings, Tbf)
+
+
+def _roomiest(old: Qdisc, new: Qdisc) -> Qdisc:
+    if isinstance(old.settings, (Netem, Fifo)) and isinstance(new.settings, (Netem, Fifo)):
+        return replace(new, settings=replace(new.settings, limit=max(old.settings.limit, new.settings.limit)))
+    return new
+
+
+def _in_place(held: Stack, wanted: Stack) -> Iterator[Step]:
+    """Limits shrink only once the packets that were let in under the old ones have left."""
+    roomy = tuple(map(_roomiest, held, wanted))
+    queue = wanted[-1]
+    if roomy == wanted or not isinstance(queue.settings, Fifo):
+        yield from _changes(held, wanted)
+        return
+    room = queue.settings.limit
+    if held[0].counters.get("backlog_packets", 0) <= room // 2:
+        yield from _changes(held, wanted)
+        return
+    yield from _changes(held, roomy)
+    if sizing.residence_ns(wanted[1:]) < sizing.residence_ns(held[1:]):
+        yield Wait((queue.parent & ~0xFFFF,), room // 2, sizing.residence_ns(held[1:]))
+    yield Wait((queue.handle,), room // 2, sizing.residence_ns(held[:1]))
+    yield from _changes(roomy, wanted)
+
+
+def _swap_child(held: Stack, wanted: Stack, tbf: Tbf, frame_bytes: int) -> Iterator[Step]:
+    """Replacing the child of a tbf drops the child's packets, so they are first let out.
+
+    The delay line runs empty by itself. What waits for the rate leaves in one burst, from a larger bucket.
+    """
+    top = held[0]
+    for qdisc in held[1:]:
+        if isinstance(qdisc.settings, Netem):
+            yield QdiscStep(CHANGE, replace(qdisc, settings=Netem(qdisc.settings.limit)))
+            yield Wait((top.handle,), 0, sizing.longest_delay_ns(qdisc.settings) + TIMER_SLACK_NS)
+    queued = max(tbf.limit_bytes, top.counters.get("backlog_bytes", 0))
+    burst = min(2 * (queued + tbf.burst_bytes), 2**31 - 1)
+    wide = replace(tbf, burst_bytes=burst, burst_ticks=sizing.burst_ticks(burst, tbf.bytes_per_second))
+    yield QdiscStep(CHANGE, replace(top, settings=wide))
+    yield Wait((top.handle,), 0, sizing.sending_ns(frame_bytes, tbf) + TIMER_SLACK_NS)
+    yield from grafts(wanted[1:])
+    yield from _changes((replace(top, settings=None), *wanted[1:]), wanted)
+
+
+def stack_steps(held: Stack, wanted: Stack, frame_bytes: int) -> Iterator[Step]:
+    shared = 0
+    for old, new in zip(held, wanted):
+        if (old.kind, old.handle) != (new.kind, new.handle):
+            break
+        shared += 1
+    if shared == len(held) == len(wanted):
+        yield from _in_place(held, wanted) if wanted else ()
+    elif shared == 1 and len(held) > 1 and len(wanted) > 1 and isinstance(held[0].settings, Tbf):
+        yield from _swap_child(held, wanted, held[0].settings, frame_bytes)
+    else:
+        yield from _changes(held[:shared], wanted[:shared])
+        yield from grafts(wanted[shared:])
+        if shared == len(wanted) and not (shared and isinstance(wanted[-1].settings, Tbf)):
+            yield QdiscStep(DELETE, held[shared])
