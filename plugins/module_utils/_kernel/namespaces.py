@@ -1,0 +1,92 @@
+"""Network namespaces: opening one that exists, and making sockets inside it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._model.errors import InputError, UnsupportedError
+
+OWN = "/proc/thread-self/ns/net"
+
+_NAMED = Path("/run/netns")
+_CLONE_NEWNET = 0x40000000
+_NS_GET_NSTYPE = 0xB703
+_NEEDS_SYS_ADMIN = "netns: entering another network namespace needs CAP_SYS_ADMIN. Use `become: true`."
+
+
+class NoSuchNamespaceError(InputError):
+    """The namespace has gone, or never was."""
+
+
+def own_inode() -> int:
+    return Path(OWN).stat().st_ino
+
+
+def _libc(function: str, *arguments: int) -> None:
+    import ctypes
+
+    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments):
+        code = ctypes.get_errno()
+        raise UnsupportedError(_NEEDS_SYS_ADMIN if code == errno.EPERM else f"netns: {os.strerror(code)}.")
+
+
+@contextlib.contextmanager
+def inside(descriptor: int | None) -> Iterator[None]:
+    """Moves this thread into a namespace for a while: with None, into a new and empty one."""
+    with Path(OWN).open("rb") as home:
+        if descriptor is None:
+            _libc("unshare", _CLONE_NEWNET)
+        else:
+            _libc("setns", descriptor, _CLONE_NEWNET)
+        try:
+            yield
+        finally:
+            _libc("setns", home.fileno(), _CLONE_NEWNET)
+
+
+def path_of(netns: str) -> str:
+    if netns.isascii() and netns.isdigit():
+        return f"/proc/{int(netns)}/ns/net"
+    return str(Path(netns).absolute() if "/" in netns else _NAMED / netns)
+
+
+def _is_network_namespace(descriptor: int) -> bool:
+    try:
+        return fcntl.ioctl(descriptor, _NS_GET_NSTYPE) == _CLONE_NEWNET
+    except OSError:
+        return False
+
+
+def open_namespace(netns: str) -> int:
+    """A descriptor, which the caller closes. Only regular files are opened: opening a device can act on it."""
+    path = path_of(netns)
+    try:
+        descriptor = os.open(path, os.O_RDONLY) if stat.S_ISREG(Path(path).stat().st_mode) else None
+    except PermissionError:
+        raise UnsupportedError(_NEEDS_SYS_ADMIN) from None
+    except OSError:
+        names = ", ".join(sorted(entry.name for entry in _NAMED.glob("*"))[:50]) or "none"
+        raise NoSuchNamespaceError(
+            f"netns: {netns!r} does not exist ({path}). Give a process id, a path or a name. Names here: {names}."
+        ) from None
+    if descriptor is not None and _is_network_namespace(descriptor):
+        return descriptor
+    if descriptor is not None:
+        os.close(descriptor)
+    raise InputError(f"netns: {netns!r} is not a network namespace. Give a process id, a name, or a path to one.")
+
+
+def locate(inode: int, last_path: str) -> str | None:
+    """A path to the namespace, which can outlive the name or the process that it was known by."""
+    for directory, pattern in ((Path(last_path), ""), (_NAMED, "*"), (Path("/proc"), "[0-9]*/ns/net")):
+        for path in directory.glob(pattern) if pattern else (directory,):
+            with contextlib.suppress(OSError):
+                if path.stat().st_ino == inode:
+                    return str(path)
+    return None

@@ -1,0 +1,144 @@
+"""Requests to the kernel, as pyroute2 messages on a socket with a time limit.
+
+pyroute2's own sockets are not used: those of 0.9 take no time limit, and those of 0.7 end a wait silently.
+"""
+
+from __future__ import annotations
+
+import errno
+import functools
+import socket
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._model.errors import KernelError
+from . import library
+from .attributes import unpack_attributes
+
+TIMEOUT_S = 10.0
+
+# linux/netlink.h
+REPLACE, EXCLUSIVE, CREATE = 0x100, 0x200, 0x400
+ROUTE_FAMILY, GENERIC_FAMILY = 0, 16
+_REQUEST, _ACK, _DUMP_INTERRUPTED, _DUMP = 0x1, 0x4, 0x10, 0x300
+_ERROR, _DONE = 2, 3
+_HAS_EXPLANATION = 0x200
+_SOL_NETLINK, _CAP_ACK, _EXT_ACK = 270, 10, 11
+_HEADER = struct.Struct("=IHHI4x")
+
+_BUFFER_BYTES = 1 << 17
+_DUMP_ATTEMPTS = 20
+
+Reply = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A family of messages: its fixed fields (name, struct format) and attributes (number, NAME, pyroute2 type)."""
+
+    fields: tuple[tuple[str, str], ...]
+    attributes: tuple[tuple[int, str, str], ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    """`values` has fields in lower case and attributes in upper case."""
+
+    layout: Layout
+    kind: int
+    values: Mapping[str, Any]
+    flags: int = 0
+
+
+@functools.cache
+def _message_class(layout: Layout) -> Any:
+    return type("Message", (library.load()[0].nlmsg,), {"fields": layout.fields, "nla_map": layout.attributes})
+
+
+def _encode(request: Request, flags: int, sequence: int) -> bytes:
+    message = _message_class(request.layout)()
+    message.update((name, request.values.get(name, 0)) for name, _format in request.layout.fields)
+    message["attrs"] = [(name, value) for name, value in request.values.items() if name.isupper()]
+    message["header"].update(type=request.kind, flags=_REQUEST | request.flags | flags, sequence_number=sequence)
+    message.encode()
+    return bytes(message.data)
+
+
+def _decode(layout: Layout, data: bytes) -> Reply:
+    message = _message_class(layout)(data)
+    message.decode()
+    reply = {name: message[name] for name, _format in layout.fields}
+    reply.update((slot.cell[0], slot[1]) for slot in message["attrs"] if slot.cell[0] != "UNKNOWN")
+    return reply
+
+
+def _raise_for(kind: int, flags: int, body: bytes) -> None:
+    code = -struct.unpack_from("=i", body)[0]
+    if code > 0:
+        notes = unpack_attributes(body, 20 if kind == _ERROR else 4) if flags & _HAS_EXPLANATION else {}
+        raise KernelError(code, notes.get(1, b"").rstrip(b"\0").decode(errors="replace"))
+
+
+class Netlink:
+    """A socket stays in the network namespace in which it was made."""
+
+    def __init__(self, family: int = ROUTE_FAMILY) -> None:
+        library.load()
+        try:
+            self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, family)
+        except OSError as error:
+            raise KernelError(error.errno or 0, f"no netlink socket ({error.strerror})") from None
+        self._socket.settimeout(TIMEOUT_S)
+        for option in (_CAP_ACK, _EXT_ACK):
+            self._socket.setsockopt(_SOL_NETLINK, option, 1)
+        self._sequence = 0
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _messages(self, request: Request, flags: int) -> Iterator[tuple[int, int, bytes]]:
+        """Replies to an earlier request that ran out of time are passed over."""
+        self._sequence += 1
+        try:
+            self._socket.send(_encode(request, flags, self._sequence))
+            while True:
+                data, offset = self._socket.recv(_BUFFER_BYTES), 0
+                while offset < len(data):
+                    length, kind, reply_flags, sequence = _HEADER.unpack_from(data, offset)
+                    if sequence == self._sequence:
+                        yield kind, reply_flags, data[offset : offset + length]
+                    offset += length + 3 & ~3
+        except socket.timeout:
+            raise KernelError(errno.ETIMEDOUT, f"nothing, for {TIMEOUT_S:g} seconds") from None
+        except OSError as error:
+            raise KernelError(error.errno or 0) from None
+
+    def _exchange(self, request: Request, flags: int) -> tuple[list[bytes], bool]:
+        """The replies, and whether they are a consistent set."""
+        replies, consistent = [], True
+        for kind, reply_flags, data in self._messages(request, flags):
+            consistent = consistent and not reply_flags & _DUMP_INTERRUPTED
+            if kind in (_ERROR, _DONE):
+                _raise_for(kind, reply_flags, data[_HEADER.size :])
+                break
+            replies.append(data)
+        return replies, consistent
+
+    def write(self, request: Request) -> None:
+        self._exchange(request, _ACK)
+
+    def get(self, request: Request) -> Reply:
+        replies, _consistent = self._exchange(request, _ACK)
+        if not replies:
+            raise KernelError(errno.ENODATA)
+        return _decode(request.layout, replies[0])
+
+    def dump(self, request: Request, sieve: Callable[[bytes], bool] | None = None) -> list[Reply]:
+        """`sieve` sees each message's body, and spares the decoding of those that are not wanted."""
+        for _attempt in range(_DUMP_ATTEMPTS):
+            replies, consistent = self._exchange(request, _DUMP)
+            if consistent:
+                return [_decode(request.layout, data) for data in replies if not sieve or sieve(data[_HEADER.size :])]
+        raise KernelError(errno.EAGAIN, "the interfaces kept changing while they were being listed")
