@@ -211,3 +211,20 @@ class Network(contextlib.ExitStack):
         self.callback(relay.join, _COMMAND_TIMEOUT_S)
         self.callback(stopped.set)
         return _configure_ends(link, ipv6=True, fixed_neighbours=False)
+
+    def wireguard(self):
+        """Client and server on WireGuard devices, whose encrypted packets cross a namespace's loopback."""
+        link = Link(self.namespace("client", ipv6=True), self.namespace("server", ipv6=True))
+        underlay = self.namespace("underlay")
+        ends = (link.client, link.server)
+        # A WireGuard device keeps its socket in the namespace where it was made.
+        underlay.ip("link set lo up", *(f"link add eth0 netns {end.name} type wireguard" for end in ends))
+        keys = [underlay.run("wg", "genkey").strip() for _end in ends]
+        for index, end in enumerate(ends):
+            peer = underlay.run("wg", "pubkey", stdin=keys[1 - index])
+            settings = (
+                f"[Interface]\nPrivateKey={keys[index]}\nListenPort={51820 + index}\n"
+                f"[Peer]\nPublicKey={peer}Endpoint=127.0.0.1:{51821 - index}\nAllowedIPs=0.0.0.0/0,::/0\n"
+            )
+            end.run("wg", "setconf", "eth0", "/proc/self/fd/0", stdin=settings)
+        return _configure_ends(link, ipv6=True, fixed_neighbours=False)

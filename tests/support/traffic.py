@@ -77,7 +77,7 @@ class Report:
     def overtaken(self):
         """The probes that arrived after a later one."""
         numbers = self.numbers
-        return [number for number, top in zip(numbers, itertools.accumulate(numbers, max)) if number < top]
+        return [number for number, top in zip(numbers, itertools.accumulate(numbers, max), strict=True) if number < top]
 
     @property
     def delays_ms(self):
@@ -90,7 +90,7 @@ class Report:
     def bits_per_second(self, frames):
         """The median rate over runs of so many frames. A stall of the machine spoils only the run that it falls in."""
         times = [arrival.at_ns for arrival in self.arrivals]
-        span_ns = statistics.median(end - start for start, end in zip(times, times[frames:]))
+        span_ns = statistics.median(end - start for start, end in zip(times, times[frames:], strict=False))
         return frames * self.frame_bytes * 8e9 / span_ns
 
 
@@ -165,6 +165,18 @@ def probe(link, count, per_second=None, quiet_s=2.0, **flow_options):
     with Flow(link, **flow_options) as flow:
         flow.send(count, per_second)
         return flow.report(quiet_s)
+
+
+def least_delay_ms(link, **flow_options):
+    """The delay of the quickest of ten probes, all of which must arrive. A busy machine only ever adds to it."""
+    report = probe(link, 10, per_second=250, **flow_options)
+    assert report.lost == []
+    return min(report.delays_ms)
+
+
+def loss_percent(link, **flow_options):
+    """The loss among ten probes over a link with no delay: enough to tell an open path from a cut one."""
+    return probe(link, 10, quiet_s=0.2, **flow_options).loss_percent
 
 
 def carry(link, frames, ethernet=True, quiet_s=0.15):

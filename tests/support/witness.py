@@ -1,7 +1,11 @@
 """What iproute2 sees in a namespace: an account of the kernel's state that owes nothing to the collection."""
 
+import contextlib
 import json
+import select
+import socket
 
+_RTMGRP_TC = 8
 _STEADY_LINK_KEYS = ("ifindex", "ifname", "ifalias", "mtu", "qdisc", "txqlen", "master", "address")
 
 
@@ -68,3 +72,31 @@ def snapshot(namespace):
         "qdiscs": shown,
         "classes and filters": sorted(namespace.tc(*queries).splitlines()) if queries else [],
     }
+
+
+def outline(namespace):
+    """A snapshot without the handles and indexes, which differ when the same set-up is built a second time."""
+    seen = snapshot(namespace)
+    return {
+        "links": {name: {**link, "ifindex": None, "address": None} for name, link in seen["links"].items()},
+        "qdiscs": sorted((qdisc["dev"], qdisc["kind"], json.dumps(qdisc.get("options"))) for qdisc in seen["qdiscs"]),
+        "classes and filters": len(seen["classes and filters"]),
+    }
+
+
+@contextlib.contextmanager
+def watching(namespace):
+    """Yield `written(timeout_s=0)`: has the kernel announced a write to a qdisc, class or filter since the start?"""
+    with namespace.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as monitor:
+        monitor.bind((0, _RTMGRP_TC))
+        yield lambda timeout_s=0: bool(select.select([monitor], [], [], timeout_s)[0])
+
+
+@contextlib.contextmanager
+def untouched(namespace):
+    """Fail if the block changes anything. A traffic-control write counts even when it is undone."""
+    before = snapshot(namespace)
+    with watching(namespace) as written:
+        yield
+        assert not written(), "the kernel announced a traffic-control write"
+    assert snapshot(namespace) == before
