@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from .._model.errors import ChaosError, UnsupportedError
 from .._model.rule import EGRESS
 from .._plan import handles
+from .._plan.features import INGRESS_HOOK, SCOPES, SEED, SEVERAL_DUPLICATING
 from .._plan.objects import HTB, NETEM, REDIRECT, TBF, Link, Netem, Program, Qdisc, State, Tbf
 from .._plan.operations import CREATE, REPLACE, ClassStep, FilterStep, HelperStep, HookStep, QdiscStep, Step
 from .._plan.planner import CLSACT
@@ -16,8 +17,6 @@ from . import cls_bpf, links, namespaces, tc
 from .netlink import Netlink
 from .privilege import NET_ADMIN, SYS_ADMIN, has_capability
 from .writer import Writer
-
-SEED, SCOPES, INGRESS_HOOK, SEVERAL_DUPLICATING = "seed", "scopes", "ingress", "duplicate-beside-netem"
 
 _HTB = Qdisc(HTB, handles.root_handle(HTB, zero_txqueuelen=False), handles.ROOT_PARENT)
 _SPLIT: tuple[Step, ...] = (

@@ -30,6 +30,14 @@ class MissingLibraryError(UnsupportedError):
     """pyroute2 is absent or too old."""
 
 
+class PartlyAppliedError(ChaosError):
+    """A call failed and could not put everything back. After any other error, nothing has changed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.result["changed"] = True
+
+
 class KernelError(ChaosError):
     """The kernel refused a request, or did not answer. `code` is the errno."""
 

@@ -1,0 +1,94 @@
+# Copyright: the chaos.network maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  delay:
+    description: A time to hold each packet, such as V(50ms) or V(1.5s). A bare number is milliseconds.
+    type: raw
+  jitter:
+    description:
+      - How much the delay varies, up to V(2.1s). A bare number is milliseconds.
+      - It is the half-width of a uniform distribution, and the scale of any other.
+    type: raw
+  distribution:
+    description:
+      - V(uniform) (the default), V(normal), V(pareto), V(paretonormal), or the name of a table at
+        C(/var/lib/chaos/dist/NAME.table) on the target. Needs O(jitter).
+    type: raw
+  keep_order:
+    description:
+      - Whether packets stay in order under O(jitter), as on a real link. The default is V(true).
+      - Under load that lifts the mean delay towards the largest draw.
+    type: raw
+  delay_correlation:
+    description: A percentage. netem cannot correlate delays, so this is always reported as a divergence.
+    type: raw
+  loss:
+    description: The percentage of packets to lose, such as V(0.5%). A bare number is percent.
+    type: raw
+  loss_correlation:
+    description: How much a loss depends on the packet before, in percent. The long-run rate stays O(loss).
+    type: raw
+  gemodel:
+    description:
+      - Gilbert-Elliott loss, instead of O(loss). A mapping of percentages.
+      - C(p) enters the bad state, and C(r) (by default 100 - p) leaves it. C(bad_loss) (100) and C(good_loss) (0) are
+        the losses in each.
+    type: raw
+  duplicate:
+    description: The percentage of packets to send twice.
+    type: raw
+  duplicate_correlation:
+    description: In percent. The long-run rate stays O(duplicate).
+    type: raw
+  corrupt:
+    description: The percentage of packets in which one bit is flipped.
+    type: raw
+  corrupt_correlation:
+    description: In percent. The long-run rate stays O(corrupt).
+    type: raw
+  reorder:
+    description: The percentage of packets that skip the delay, and so overtake others. Needs O(delay).
+    type: raw
+  reorder_correlation:
+    description: In percent. The long-run rate stays O(reorder).
+    type: raw
+  reorder_gap:
+    description: At most one packet in this many is reordered, from V(1) (the default) to V(1000).
+    type: raw
+  rate:
+    description:
+      - A limit that counts Ethernet frames, from V(100bit) to V(10tbit).
+      - It needs a unit. V(10mbit), V(10 Mbit/s), V(10Mbps) and V(1.25MB/s) are the same, and V(10mbps) is refused
+        because tc reads it as bytes.
+    type: raw
+  burst:
+    description: The bytes that may leave at once, such as V(32kB). The default is the larger of two frames and 1 ms.
+    type: raw
+  queue:
+    description:
+      - How much may wait for O(rate), in packets (V(100)) or in time (V(50ms)).
+      - The default is the largest of 50 ms, twice the delay and five frames.
+    type: raw
+  limit:
+    description:
+      - The most packets in flight, from V(1) to V(1000000).
+      - By default it is sized so that the delay drops nothing at O(rate), or is 100000 where there is no rate.
+    type: raw
+  seed:
+    description: Makes random losses repeat, on Linux 6.6 or later. Elsewhere it is a divergence. V(0) is a seed.
+    type: raw
+  ecn:
+    description: Mark ECN-capable packets instead of losing them. The default is V(false).
+    type: raw
+  slot:
+    description:
+      - Deliver in batches, as Wi-Fi and cable do. A mapping.
+      - C(min_delay) and C(max_delay) are the time between batches, and C(packets) and C(bytes) cap each.
+    type: raw
+"""

@@ -1,0 +1,62 @@
+"""Running one call of the Python interface as an Ansible module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from .. import api
+
+Json = dict[str, Any]
+Call = Callable[[Json, bool, api.Controller], Json]
+
+_FLAGS = ("force", "remove_foreign")
+_CONTROLLER = {
+    "type": "dict",
+    "options": {
+        "ssh_port": {"type": "int"},
+        "is_here": {"type": "bool"},
+        "onward": {"type": "dict"},
+        "pyroute2_path": {"type": "path"},
+        "pyroute2_sha256": {"type": "str"},
+    },
+}
+
+
+def argument_spec(keys: Iterable[str]) -> Json:
+    """Values stay raw: Ansible would turn `delay: no` into text, and our own reader gives better errors."""
+    return {key: {"type": "bool" if key in _FLAGS else "raw"} for key in keys}
+
+
+def _perform(call: Call, options: Json, check_mode: bool, hints: Mapping[str, Any]) -> Json:
+    controller = api.Controller(hints.get("ssh_port"), bool(hints.get("is_here")), hints.get("onward") or {})
+    try:
+        return call(options, check_mode, controller)
+    except api.MissingLibraryError:
+        if not hints.get("pyroute2_path"):
+            raise
+    from .borrowed import borrow
+
+    borrow(hints["pyroute2_path"], hints["pyroute2_sha256"])
+    return call(options, check_mode, controller)
+
+
+def run(spec: Json, call: Call, returns_rules: bool = True) -> None:
+    module = AnsibleModule({**spec, "controller": _CONTROLLER}, supports_check_mode=True)
+    options = {key: module.params[key] for key in spec if module.params[key] is not None}
+    try:
+        result = _perform(call, options, module.check_mode, module.params["controller"] or {})
+    except api.ChaosError as error:
+        details = error.result if returns_rules else {}
+        if isinstance(error, api.MissingLibraryError):
+            details["lacks_pyroute2"] = True
+        untouched = returns_rules and not isinstance(error, api.PartlyAppliedError)
+        module.fail_json(f"{error} Nothing was changed." if untouched else str(error), exception=None, **details)
+        return
+    for warning in result.pop("warnings", ()):
+        module.warn(warning)
+    if not module._diff:
+        result.pop("diff", None)
+    module.exit_json(**result)

@@ -1,0 +1,90 @@
+"""The SSH connections by which this process was reached."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import socket
+import struct
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SSH_PORT = 22
+
+_MAPPED_IPV4 = bytes(10) + b"\xff\xff"
+_ESTABLISHED = re.compile(r": ([0-9A-F]+):([0-9A-F]{4}) ([0-9A-F]+):[0-9A-F]{4} 01 ")
+_MOST_ANCESTORS = 64
+
+
+@dataclass(frozen=True)
+class Login:
+    """`local` and `port` are our end."""
+
+    peer: bytes
+    local: bytes
+    port: int
+
+
+def packed(address: str) -> bytes:
+    """Raises OSError for anything but an address."""
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    return socket.inet_pton(family, address.partition("%")[0]).removeprefix(_MAPPED_IPV4) or bytes(4)
+
+
+def spelt(address: bytes) -> str:
+    return socket.inet_ntop(socket.AF_INET if len(address) == 4 else socket.AF_INET6, address)
+
+
+def _ancestors() -> Iterator[tuple[Path, bytes]]:
+    """Each one's directory and name, for as far as /proc shows them."""
+    process_id = os.getppid()
+    with contextlib.suppress(OSError):
+        for _depth in range(_MOST_ANCESTORS):
+            directory = Path("/proc", str(process_id))
+            head, _bracket, tail = (directory / "stat").read_bytes().rpartition(b")")
+            yield directory, head.partition(b"(")[2]
+            process_id = int(tail.split()[1])
+
+
+def _announcements() -> Iterator[str]:
+    """sudo and su clear the environment, but the shell that started them still has it."""
+    yield os.environ.get("SSH_CONNECTION", "")
+    for directory, _name in _ancestors():
+        with contextlib.suppress(OSError):
+            found = re.search(rb"(?:^|\0)SSH_CONNECTION=([^\0]*)", (directory / "environ").read_bytes())
+            yield os.fsdecode(found[1]) if found else ""
+
+
+def _announced() -> Login | None:
+    for announcement in _announcements():
+        with contextlib.suppress(OSError, ValueError):
+            peer, _peer_port, local, port = announcement.split()
+            return Login(packed(peer), packed(local), int(port))
+    return None
+
+
+def _from_table(column: str) -> bytes:
+    words = (struct.pack("=I", int(column[at : at + 8], 16)) for at in range(0, len(column), 8))
+    return b"".join(words).removeprefix(_MAPPED_IPV4)
+
+
+def _established(ports: Collection[int]) -> Iterator[Login]:
+    for table in Path("/proc/thread-self/net").glob("tcp*"):
+        for local, port, peer in _ESTABLISHED.findall(table.read_text(encoding="ascii")):
+            if int(port, 16) in ports:
+                yield Login(_from_table(peer), _from_table(local), int(port, 16))
+
+
+def current(ssh_port: int | None) -> set[Login]:
+    """Where ours cannot be told from the others, as in an async task under sudo, every one counts.
+
+    `ssh_port` is the port that the controller connects to, if it uses SSH.
+    """
+    login = _announced()
+    if login:
+        return {login}
+    if ssh_port or any(name.startswith((b"sshd", b"dropbear")) for _directory, name in _ancestors()):
+        return set(_established({SSH_PORT, ssh_port or SSH_PORT}))
+    return set()

@@ -1,0 +1,97 @@
+"""Starting a process that outlives its caller, the caller's SSH session and the files that its code came from."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import pkgutil
+import select
+import signal
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NoReturn
+
+from .._model.errors import ChaosError
+
+_READY = b"ready"
+_PATIENCE_S = 60
+
+
+def _import_everything() -> None:
+    """Ansible deletes a task's code when the task ends, so nothing may be left to import late."""
+    root = __name__.rsplit(".", 2)[0]
+    for layer in ("_model", "_plan", "_bpf", "_kernel", "_run", "_schedule"):
+        package = importlib.import_module(f"{root}.{layer}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+
+
+def _leave_login_session() -> None:
+    """systemd may kill all that a session or a service started when it ends. Only root may ask for a scope."""
+    if os.geteuid() or not Path("/run/systemd/system").is_dir():
+        return
+    import subprocess
+
+    manager = ("org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager")
+    properties = ("2", "PIDs", "au", "1", str(os.getpid()), "Description", "s", "Timers of chaos.network")
+    call = ("StartTransientUnit", "ssa(sv)a(sa(sv))", f"chaos-runner-{os.getpid()}.scope", "fail", *properties, "0")
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(["busctl", "call", *manager, *call], timeout=10, check=False, env={"PATH": os.defpath})
+
+
+def _shed_inheritance(keep: Collection[int]) -> None:
+    # The caller's objects are never collected, or they would close descriptors that have since been reused.
+    gc.freeze()
+    signal.set_wakeup_fd(-1)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGALRM, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    for number in (signal.SIGHUP, signal.SIGPIPE):
+        signal.signal(number, signal.SIG_IGN)
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(null, descriptor)
+    kept = sorted({2, *keep})
+    for low, high in zip(kept, [*kept[1:], 2**31 - 1]):
+        os.closerange(low + 1, min(high, os.sysconf("SC_OPEN_MAX")))
+
+
+def _become(name: str, keep: Collection[int], answer: int, work: Callable[[], None]) -> NoReturn:
+    try:
+        os.setsid()
+        if os.fork() == 0:
+            _import_everything()
+            _shed_inheritance({*keep, answer})
+            os.chdir("/")
+            Path("/proc/thread-self/comm").write_text(name, encoding="ascii")
+            _leave_login_session()
+            with contextlib.suppress(BrokenPipeError):
+                os.write(answer, _READY)
+            os.close(answer)
+            answer = -1
+            work()
+    except Exception as error:
+        os.write(answer, repr(error).encode())
+    finally:
+        os._exit(0)
+
+
+def detach(name: str, keep: Collection[int], work: Callable[[], None]) -> None:
+    """Returns once the process is ready. Of our descriptors it has only those in `keep`."""
+    listener, answer = os.pipe()
+    with open(listener, "rb", buffering=0) as pipe:
+        try:
+            child = os.fork()
+            if child == 0:
+                _become(name, keep, answer, work)
+        finally:
+            os.close(answer)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(child, 0)
+        poller = select.poll()
+        poller.register(pipe)
+        heard = pipe.read(4096) if poller.poll(1000 * _PATIENCE_S) else b"no answer"
+    if heard != _READY:
+        raise ChaosError(f"The process that keeps timers did not start: {os.fsdecode(heard) or 'it was killed'}.")

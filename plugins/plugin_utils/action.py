@@ -1,0 +1,85 @@
+"""The action plugin of every module. It adds what only the controller knows, and lends pyroute2 to a bare target."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._kernel.logins import SSH_PORT
+from . import run_cache
+from .onward import onward_from, uses_ssh
+
+Json = dict[str, Any]
+
+
+class ChaosAction(ActionBase):
+    _supports_async = True
+
+    needs_management_path = True
+    # Keys that a result has even when Ansible refused the arguments, so that an `always` section can use them.
+    always_lists: tuple[str, ...] = ("applied", "before", "divergences")
+
+    @property
+    def _host_name(self) -> str:
+        return str(self._task.delegate_to or self._task_vars["inventory_hostname"])
+
+    def _management_hints(self) -> Json:
+        transport = self._connection.transport
+        is_here = transport.rpartition(".")[2] == "local"
+        return {
+            "ssh_port": (self._play_context.port or SSH_PORT) if uses_ssh(transport) else None,
+            "is_here": is_here,
+            "onward": onward_from(self._task_vars, self._host_name, is_here),
+        }
+
+    def _lend_pyroute2(self) -> Json:
+        from .loan import pyroute2_archive
+
+        archive = pyroute2_archive()
+        if not archive:
+            return {}
+        shell = self._connection._shell
+        directory = shell.tmpdir or self._make_tmp_path()
+        path = self._transfer_data(shell.join_path(directory, "pyroute2.zip"), archive)
+        if self._is_become_unprivileged():
+            self._fixup_perms2((directory, path), execute=False)
+        return {"pyroute2_path": path, "pyroute2_sha256": hashlib.sha256(archive).hexdigest()}
+
+    def _run_module(self, arguments: Json, hints: Json) -> Json:
+        """An async task cannot be tried twice, so it always takes pyroute2 along."""
+        is_async = bool(self._task.async_val and not self._connection.has_native_async)
+
+        def execute(more: Json) -> Json:
+            given = {**arguments, "controller": {**hints, **more}}
+            return dict(self._execute_module(module_args=given, task_vars=self._task_vars, wrap_async=is_async))
+
+        known_bare = run_cache.path_for("bare", self._host_name)
+        if is_async or known_bare.exists():
+            result = execute(self._lend_pyroute2())
+        else:
+            result = execute({})
+            loan = self._lend_pyroute2() if result.get("lacks_pyroute2") else {}
+            if loan:
+                known_bare.touch()
+                result = execute(loan)
+        if result.pop("lacks_pyroute2", False):
+            result["msg"] += " Or install it on the controller, which then lends it to every target."
+        return result
+
+    def module_arguments(self) -> Json:
+        return dict(self._task.args)
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
+        self._task_vars = task_vars or {}
+        arguments = self.module_arguments()
+        hints = self._management_hints() if self.needs_management_path else {}
+        if isinstance(arguments.get("controller"), dict):
+            hints.update(arguments["controller"])
+        try:
+            result = self._run_module(arguments, hints)
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        return {**{key: [] for key in self.always_lists}, **result} if result.get("failed") else result
