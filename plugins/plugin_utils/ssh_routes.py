@@ -43,7 +43,9 @@ def _settings(endpoint: Endpoint, arguments: tuple[str, ...]) -> Mapping[str, st
         return {}
     command = ["ssh", "-G", *(("-p", str(endpoint.port)) if endpoint.port else ()), *arguments, "--", endpoint.host]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=10, check=False)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=10, check=False
+        )
     except (OSError, subprocess.TimeoutExpired):
         return {}
     return {key: value for key, _space, value in (line.partition(" ") for line in done.stdout.splitlines())}

@@ -31,6 +31,9 @@ _SETTINGS = ("exclude", "priority", "management", "expire")
 RULE_KEYS = ("interface", "netns", "direction", "match", "layer", *_SETTINGS, *options.OPTIONS)
 IMPAIR_KEYS = (*RULE_KEYS, "rules", "state", "force")
 CLEAR_KEYS = ("interface", "netns", "direction", "match", "layer", "remove_foreign")
+FACTS_KEYS = ("interface", "netns", "gather_subset")
+STATS, CAPABILITIES = "stats", "capabilities"
+_SUBSETS = {"min": set(), STATS: {STATS}, CAPABILITIES: {CAPABILITIES}, "all": {STATS, CAPABILITIES}}
 
 
 @dataclass(frozen=True)
@@ -198,3 +201,10 @@ def read_clear(written: Mapping[str, Any]) -> ClearRequest:
 def read_target(interface: object, netns: object) -> Target:
     written = _present("", {"interface": interface, "netns": netns}, CLEAR_KEYS)
     return _target(_read_common("", written, []))
+
+
+def read_subsets(value: object) -> set[str]:
+    choice = values.choice(*_SUBSETS, *(f"!{name}" for name in _SUBSETS))
+    words = [read("gather_subset", item, choice) for item in read("gather_subset", value, values.items)]
+    wanted = {subset for word in words for subset in _SUBSETS.get(word, ())}
+    return wanted - {word[1:] for word in words if word.startswith("!")}
