@@ -99,14 +99,15 @@ applied:
       impairment: {latency: {kind: constant, delay_ns: 50000000}}
 divergences:
   description:
-    - What differs from the request, each with C(interface), C(direction), C(field), C(requested), C(applied) and C(reason).
+    - What differs from the request, as C(interface), C(direction), C(field), C(requested), C(applied) and C(reason).
     - The reasons are V(kernel-rounded), V(kernel-rejected), V(unsupported-by-backend) and V(foreign-state).
   returned: always
   type: list
   elements: dict
-  sample: [{interface: eth1, direction: egress, field: rate, requested: 1001bit, applied: 1kbit, reason: kernel-rounded}]
+  sample:
+    - {interface: eth1, direction: egress, field: rate, requested: 1001bit, applied: 1kbit, reason: kernel-rounded}
 before:
-  description: The earlier rules of the named interfaces. Give them as O(rules) with O(state=overridden) to restore them.
+  description: The earlier rules of the named interfaces. As O(rules), with O(state=overridden), they restore them.
   returned: always
   type: list
   elements: dict

@@ -40,18 +40,18 @@ def test_check_mode_writes_nothing_and_shows_the_diff_of_the_real_run(controller
 def test_before_restores_impaired_and_clean_interfaces_after_a_failure(controller, target):
     controller.run([play("target", [IMPAIR])])
     start = witness.snapshot(target)
+    places = [{"interface": "eth1"}, {"interface": "eth2", "direction": "both"}]
     experiment = {
         "block": [
-            task("impair", {"interface": ["eth1", "eth2"], "rate": "2mbit", "direction": "both"}, register="fault"),
+            task("impair", {"rate": "2mbit", "rules": places}, register="fault"),
             {"ansible.builtin.fail": {"msg": "The software under test fell over."}},
         ],
         "always": [task("impair", {"rules": "{{ fault.before }}", "state": "overridden"})],
     }
 
-    fault, failure, restore = controller.run([play("target", [{"block": [experiment], "rescue": [FACTS]}])]).outcomes[
-        :3
-    ]
+    run = controller.run([play("target", [{"block": [experiment], "rescue": [FACTS]}])])
 
+    fault, failure, restore, _facts = run.outcomes
     assert fault.result["changed"]
     assert failure.failed
     assert restore.result["changed"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 # Options that are drawn together. The first names the group, and a zero for it clears it.
 _RATE_GROUPS = [
-    {"rate": ["64kbit", "1001bit", "10mbit", "40gbit"]},
+    {"rate": ["64kbit", "9001bit", "10mbit", "40gbit"]},
     {"rate": ["2mbit", "100mbit"], "burst": [4000, 64000]},
     {"rate": ["3mbit", "1gbit"], "queue": [7, 500, "80ms"]},
 ]
