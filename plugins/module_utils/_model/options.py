@@ -21,6 +21,7 @@ EFFECTS = (*NETEM_EFFECTS, "rate")
 
 # netem clamps jitter to this without a word, and some kernels overflow on a wider slot.
 _INT_MAX = 2**31 - 1
+MAX_BURST_BYTES = _INT_MAX
 # Zero is no value for these. Under `merged` it brings back the default.
 _POSITIVE = ("reorder_gap", "burst", "queue", "limit")
 
@@ -34,12 +35,12 @@ class Option:
 
 
 def _distribution(value: object) -> str:
-    name = values.text(value)
+    name = values.text(value).removesuffix(".table")
     if name.lower() in BUILT_IN_DISTRIBUTIONS:
         return name.lower()
     if not TABLE_NAME.fullmatch(name):
         raise ValueError(f"is no distribution. Use {', '.join(BUILT_IN_DISTRIBUTIONS)}, or the name of a table.")
-    return name.removesuffix(".table")
+    return name
 
 
 def _queue(value: object) -> Queue | None:
@@ -121,7 +122,7 @@ OPTIONS = {
     "reorder_correlation": _percentage("reorder_correlation", "reorder"),
     "reorder_gap": Option("reorder_gap", _scalar(values.integer(0, 1000)), needs=("reorder",)),
     "rate": Option("rate_bps", _scalar(units.rate), units.spell_rate),
-    "burst": Option("burst_bytes", _scalar(units.size(_INT_MAX)), needs=("rate",)),
+    "burst": Option("burst_bytes", _scalar(units.size(MAX_BURST_BYTES)), needs=("rate",)),
     "queue": Option("queue", _scalar(_queue), _spell_queue, needs=("rate",)),
     "limit": Option("limit", _scalar(values.integer(0, MAX_PACKETS)), needs=NETEM_EFFECTS),
     "seed": Option("seed", _scalar(values.integer(0, 2**64 - 1)), needs=NETEM_EFFECTS),

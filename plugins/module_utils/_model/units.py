@@ -17,6 +17,8 @@ MAX_RATE_BPS = 10**13
 
 _NUMBER = r"(?:[0-9]{1,30}(?:[.,][0-9]{0,30})?|[.,][0-9]{1,30})(?:[eE][+-]?[0-9]{1,3})?"
 _QUANTITY = re.compile(rf"\+?\s*({_NUMBER})\s*([^0-9.,]*)")
+# After a unit and before a digit. An e that follows a digit starts an exponent.
+_BETWEEN_TIMES = re.compile(r"(?<=[a-z])(?<![0-9.,]e)\s*(?=[0-9])", re.IGNORECASE)
 _TIME_UNITS = {
     name: ns
     for ns, names in (
@@ -35,7 +37,7 @@ _PREFIXES = {
     **{letter: 1000**power for power, letter in enumerate("kmgt", 1)},
     **{letter + "i": 1024**power for power, letter in enumerate("kmgt", 1)},
 }
-_DATA_UNIT = re.compile(r"((?:[kmgt]i?)?)(bits?|bytes?|b)(ps|/s|/sec)?", re.IGNORECASE)
+_DATA_UNIT = re.compile(r"((?:[kmgt]i?)?)(bits?|bytes?|b)(ps|/s|/sec)?", re.IGNORECASE | re.ASCII)
 
 
 def _quantity(written: str, example: str) -> tuple[Decimal, str]:
@@ -62,7 +64,7 @@ def duration(most_ns: int, bare_ns: int = 0) -> Callable[[object], int]:
     """A reader of times such as `50ms` or `1m30s`. `bare_ns` is the unit of a bare number, if it has one."""
 
     def reader(value: object) -> int:
-        parts = re.split(r"(?<=[a-df-zA-DF-Z])\s*(?=[0-9])", text(value))
+        parts = _BETWEEN_TIMES.split(text(value))
         total = Decimal(0)
         for part in parts:
             number, unit = _quantity(part, "50ms or 1.5s")

@@ -8,6 +8,8 @@ from .._model.units import simplest
 CERTAIN = 2**32 - 1
 # At 100% the first draw would decide every packet, and below 0.1% the compensation has no precision left.
 _LEAST_CORRELATION, _MOST_CORRELATION = 0.1, 99.9
+# Nor has it any this close to 0% or 100%.
+_LEAST_CORRELATED, _MOST_CORRELATED = 1e-6, 99.999999
 
 
 def fraction(percent: float) -> int:
@@ -29,7 +31,7 @@ def correlated(percent: float, correlation: float) -> tuple[int, int]:
     from .averaged_draws import threshold
 
     weight = fraction(_possible(correlation))
-    return threshold(percent / 100, weight), weight
+    return threshold(min(max(percent, _LEAST_CORRELATED), _MOST_CORRELATED) / 100, weight), weight
 
 
 def from_correlated(encoded: tuple[int, int]) -> tuple[float, float]:

@@ -11,10 +11,10 @@ from typing import Any
 from .._bpf import packet, predicate
 from .._bpf.classic import Assembler
 from .._bpf.matching import management_traffic, matches
-from .._bpf.predicate import ALWAYS, NEVER, Predicate, all_of, halves, negated
+from .._bpf.predicate import ALWAYS, NEVER, Predicate, all_of, any_of, halves, negated
 from .._model.errors import InputError
 from .._model.match import ADDRESS_KEYS, coalesced
-from .._model.rule import IMPAIR, Rule, SshPeer
+from .._model.rule import IMPAIR, Match, Rule, SshPeer
 from .objects import Link, Program
 from .operations import BANK_SIZE
 
@@ -29,36 +29,57 @@ _MAX_TOTAL_COST = 300_000
 _MAX_CUTS = 24
 
 
-def _ranked(rules: Mapping[int, Rule]) -> Iterator[tuple[int, Predicate]]:
-    """Slots with their predicates, winner first. Each network in a list competes at its own prefix length."""
-    parts: list[tuple[tuple[object, ...], int, str, list[Any]]] = []
-    for slot, rule in rules.items():
-        match = rule.place.match
-        key = max(ADDRESS_KEYS, key=lambda name: max((item[2] for item in getattr(match, name)), default=-1))
-        by_length = defaultdict(list)
+def _levels(match: Match) -> Iterator[tuple[int, str, list[Any]]]:
+    """The networks of each list by prefix length. A packet competes with the longest prefix that it matched.
+
+    Every packet of the match reaches the shortest prefix of each list, so nothing below those is needed.
+    """
+    lists: dict[str, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for key in ADDRESS_KEYS:
         for network in getattr(match, key):
-            by_length[network[2]].append(network)
-        parts += [(rule.rank(length), slot, key, networks) for length, networks in by_length.items() or [(-1, [])]]
-    parts.sort(key=lambda part: part[0])
-    for (slot, key), group in itertools.groupby(parts, lambda part: part[1:3]):
-        rule = rules[slot]
-        narrowed: dict[str, Any] = {key: tuple(network for part in group for network in part[3])}
-        excluded = (negated(matches(match)) for match in coalesced(rule.exclude))
-        yield slot, all_of((matches(replace(rule.place.match, **narrowed)), *excluded))
+            lists[key][network[2]].append(network)
+    floor, floor_key = max(((min(by_length), key) for key, by_length in lists.items()), default=(-1, "host"))
+    yield floor, floor_key, lists[floor_key][floor]
+    for key, by_length in lists.items():
+        yield from ((length, key, networks) for length, networks in by_length.items() if length > floor)
+
+
+def _narrowed(match: Match, levels: Iterable[tuple[int, str, list[Any]]]) -> Predicate:
+    """The packets of the match that are in any of these networks."""
+    lists: dict[str, list[Any]] = defaultdict(list)
+    for _length, key, networks in levels:
+        lists[key] += networks
+    if any(len(networks) == len(getattr(match, key)) for key, networks in lists.items()):
+        return matches(match)
+    changes: list[dict[str, Any]] = [{key: tuple(networks)} for key, networks in lists.items()]
+    return any_of(matches(replace(match, **change)) for change in changes)
+
+
+def _ranked(rules: Mapping[int, Rule]) -> Iterator[tuple[int, Predicate]]:
+    """Slots with what their matches take, winner first."""
+    parts = [(slot, level) for slot, rule in rules.items() for level in _levels(rule.place.match)]
+    parts.sort(key=lambda part: rules[part[0]].rank(part[1][0]))
+    for slot, group in itertools.groupby(parts, lambda part: part[0]):
+        yield slot, _narrowed(rules[slot].place.match, (level for _slot, level in group))
 
 
 def _clauses(rules: Mapping[int, Rule], spared: Sequence[SshPeer], root: int) -> Iterator[Clause]:
     ranked = list(_ranked(rules))
+    excluded = {slot: any_of(map(matches, coalesced(rule.exclude))) for slot, rule in rules.items()}
     if spared:
         management = management_traffic(spared, next(iter(rules.values())).place.direction)
         for slot, condition in ranked:
             if rules[slot].management == IMPAIR:
-                yield all_of((management, condition)), root | slot
+                yield all_of((management, condition, negated(excluded[slot]))), root | slot
         yield management, root
-    for slot, condition in ranked:
-        yield condition, root | slot
-        if condition is ALWAYS:
+    for slot, condition in ranked[:-1]:
+        yield all_of((condition, negated(excluded[slot]))), root | slot
+        if condition is ALWAYS and excluded[slot] is NEVER:
             return
+    # No rule is left to take what the last one excludes. Sending that on first keeps long lists from multiplying.
+    for slot, condition in ranked[-1:]:
+        yield excluded[slot], root
+        yield condition, root | slot
 
 
 def _room(condition: Predicate) -> int:

@@ -25,14 +25,16 @@ _ROOTS = {TBF: 0x7CA1, NETEM: 0x7CA2, HTB: 0x7CA3}
 _ROOT_ZERO_TXQUEUELEN = 4
 _FIRST_CHILD = 0x6000
 _CHILDREN = (TBF, NETEM, PFIFO)
+_PFIFO_UNDER_NETEM = 3
 
 
 def root_handle(kind: str, zero_txqueuelen: bool) -> int:
     return (_ROOTS[kind] | (_ROOT_ZERO_TXQUEUELEN if zero_txqueuelen else 0)) << 16
 
 
-def child_handle(kind: str, slot: int) -> int:
-    return (_FIRST_CHILD + 4 * slot + _CHILDREN.index(kind)) << 16
+def child_handle(kind: str, slot: int, under_netem: bool) -> int:
+    """A pfifo that replaces a netem needs another handle than the netem's child, which is still there."""
+    return (_FIRST_CHILD + 4 * slot + (_PFIFO_UNDER_NETEM if under_netem else _CHILDREN.index(kind))) << 16
 
 
 def is_our_root(qdisc: Qdisc) -> bool:

@@ -38,11 +38,12 @@ def _settings(rule: Rule, goal: Goal, reading: Reading, link: Link, label: int) 
 
 
 def _stack(settings: Sequence[Tbf | Netem | Fifo], slot: int, root: int) -> tuple[Qdisc, ...]:
-    qdiscs = []
+    qdiscs: list[Qdisc] = []
     parent = root | slot if slot else handles.ROOT_PARENT
     for item in settings:
         kind = stack.kind_of(item)
-        handle = root if parent == handles.ROOT_PARENT else handles.child_handle(kind, slot)
+        under_netem = any(isinstance(above.settings, Netem) for above in qdiscs)
+        handle = root if parent == handles.ROOT_PARENT else handles.child_handle(kind, slot, under_netem)
         qdiscs.append(Qdisc(kind, handle, parent, item))
         parent = handle | 1
     return tuple(qdiscs)

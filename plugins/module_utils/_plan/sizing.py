@@ -39,8 +39,8 @@ def burst_ticks(burst_bytes: int, rate: int) -> int:
 
 def queue_for_time(duration_ns: int, rate: int, frame_bytes: int) -> tuple[int, int]:
     """In bytes, and in full frames."""
-    size = ceil_div(duration_ns * rate, SECOND)
-    return min(size, U32_MAX), min(ceil_div(size, frame_bytes), MAX_PACKETS)
+    size = min(ceil_div(duration_ns * rate, SECOND), MAX_PACKETS * frame_bytes)
+    return min(size, U32_MAX), ceil_div(size, frame_bytes)
 
 
 def queue_size(impairment: Impairment, frame_bytes: int) -> tuple[int, int]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._model.impairment import Impairment, Queue
-from .._model.options import NETEM_EFFECTS, OPTIONS, build
+from .._model.impairment import MAX_PACKETS, Impairment, Queue
+from .._model.options import MAX_BURST_BYTES, NETEM_EFFECTS, OPTIONS, build
 from .._model.units import SECOND, simplest
 from . import chances, marks, sizing
 from .objects import NETEM, PFIFO, TBF, Fifo, Netem, Settings, Tbf
@@ -77,9 +77,10 @@ def burst_bytes(tbf: Tbf, frame_bytes: int) -> int:
     def fits(burst: float) -> bool:
         return sizing.burst_ticks(round(burst), tbf.bytes_per_second) == tbf.burst_ticks
 
-    default = sizing.default_burst_bytes(tbf.bytes_per_second, frame_bytes)
-    if fits(default):
-        return default
+    # The least and the most that may be asked for are tried too, since an estimate could fall outside them.
+    for usual in (sizing.default_burst_bytes(tbf.bytes_per_second, frame_bytes), frame_bytes, MAX_BURST_BYTES):
+        if fits(usual):
+            return usual
     decimal, binary = round(simplest(tbf.burst_bytes, fits)), round(tbf.burst_bytes / 1024) * 1024
     return binary if fits(binary) and binary // 1024 < int(str(decimal).rstrip("0") or 0) else decimal
 
@@ -88,6 +89,9 @@ def _queue(tbf: Tbf, packets: int, frame_bytes: int) -> Queue | None:
     if not tbf.mark & marks.TBF_QUEUE_IN_TIME:
         return Queue(packets) if tbf.mark & marks.TBF_QUEUE_IN_PACKETS and packets else None
     rate, held = tbf.bytes_per_second, (tbf.limit_bytes, packets)
+    longest_ns = sizing.ceil_div(MAX_PACKETS * frame_bytes * SECOND, rate)
+    if sizing.queue_for_time(longest_ns, rate, frame_bytes) == held:
+        return Queue(duration_ns=longest_ns)
     size = tbf.limit_bytes - 0.5 if tbf.limit_bytes < sizing.U32_MAX else (packets - 0.5) * frame_bytes
     ns = simplest(size * SECOND / rate, lambda ns: sizing.queue_for_time(round(ns), rate, frame_bytes) == held)
     return Queue(duration_ns=max(1, round(ns)))
