@@ -68,12 +68,18 @@ def is_named(table_id: int, name: str) -> bool:
     return table_id >> _CONTENT_BITS == _name_part(name)
 
 
+def _is_title(cells: Sequence[str]) -> bool:
+    """A line that is mostly numbers is a row with a bad first cell, and skipping it would lose entries."""
+    numeric = [any(map(str.isdigit, cell)) for cell in cells]
+    return not numeric[0] and 2 * sum(numeric) <= len(cells)
+
+
 def _numbers(source: str, text: str) -> Iterator[int]:
     started = False
     for position, line in enumerate(text.splitlines(), 1):
         cells = [cell.strip(",\"'") for cell in re.split(r"[\s;]+", line.partition("#")[0])]
         cells = [part for cell in cells for part in (cell.split(",") if cell.count(",") > 1 else [cell]) if part]
-        if not started and cells and not any(map(str.isdigit, cells[0])):
+        if not started and cells and _is_title(cells):
             continue
         for cell in cells:
             found = re.fullmatch(r"([+-]?[0-9]{1,9})(?:\.0)?", cell)

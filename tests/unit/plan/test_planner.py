@@ -109,7 +109,7 @@ def test_a_plan_cut_short_can_be_undone_finished_or_cleared(kernel, before, afte
         kernel.apply(direction, step)
     reach(kernel, {"back": before, "on": after, "clear": []}[then])
     reach(kernel, [])
-    assert replace(kernel.state(), link=start.link) == start
+    assert kernel.state() == start
 
 
 @pytest.mark.parametrize("rule", [whole, lambda shape: on_port(80, shape)], ids=["whole", "scoped"])
