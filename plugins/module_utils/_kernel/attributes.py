@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 U16, U32, U64, S64 = (struct.Struct(code) for code in ("=H", "=I", "=Q", "=q"))
 NESTED = 0x8000
@@ -32,6 +32,10 @@ def iter_attributes(data: bytes, offset: int = 0) -> Iterator[tuple[int, bytes]]
 
 def unpack_attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
     return dict(iter_attributes(data, offset))
+
+
+def only_attributes(data: bytes, offset: int, wanted: Container[int]) -> bytes:
+    return pack_attributes({number: value for number, value in iter_attributes(data, offset) if number in wanted})
 
 
 def numbers(layout: struct.Struct, data: bytes | None) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from .netlink import CREATE, Layout, Netlink, Reply, Request
 
 _NEW, _DELETE, _GET, _SET = 16, 17, 18, 19
 _MESSAGE = Layout(
-    (("family", "B"), ("pad", "B"), ("type", "H"), ("index", "i"), ("flags", "I"), ("change", "I")),
+    (("family", "H"), ("type", "H"), ("index", "i"), ("flags", "I"), ("change", "I")),
     (
         (3, "NAME", "cdata"),
         (4, "MTU", "uint32"),
@@ -27,6 +27,7 @@ _MESSAGE = Layout(
         (52, "ALTNAMES", "cdata"),
         (53, "ALTNAME", "cdata"),
     ),
+    steady=True,
 )
 _INFO_KIND, _INFO_DATA = 1, 2
 _UP, _LOOPBACK = 0x1, 0x8

@@ -15,7 +15,7 @@ from typing import Any
 
 from .._model.errors import KernelError
 from . import library
-from .attributes import unpack_attributes
+from .attributes import U32, only_attributes, unpack_attributes
 
 TIMEOUT_S = 10.0
 
@@ -27,19 +27,24 @@ _ERROR, _DONE = 2, 3
 _HAS_EXPLANATION = 0x200
 _SOL_NETLINK, _CAP_ACK, _EXT_ACK = 270, 10, 11
 _HEADER = struct.Struct("=IHHI4x")
+_SEQUENCE_AT = 8
 
 _BUFFER_BYTES = 1 << 17
 _DUMP_ATTEMPTS = 20
 
-Reply = dict[str, Any]
+Reply = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A family of messages: its fixed fields (name, struct format) and attributes (number, NAME, pyroute2 type)."""
+    """A family of messages: its fixed fields (name, struct format) and attributes (number, NAME, pyroute2 type).
+
+    pyroute2 takes about 0.1 ms for a message, so the decoded form of `steady` ones, which seldom change, is kept.
+    """
 
     fields: tuple[tuple[str, str], ...]
     attributes: tuple[tuple[int, str, str], ...]
+    steady: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,21 +62,39 @@ def _message_class(layout: Layout) -> Any:
     return type("Message", (library.load()[0].nlmsg,), {"fields": layout.fields, "nla_map": layout.attributes})
 
 
-def _encode(request: Request, flags: int, sequence: int) -> bytes:
-    message = _message_class(request.layout)()
-    message.update((name, request.values.get(name, 0)) for name, _format in request.layout.fields)
-    message["attrs"] = [(name, value) for name, value in request.values.items() if name.isupper()]
-    message["header"].update(type=request.kind, flags=_REQUEST | request.flags | flags, sequence_number=sequence)
+def _encode(layout: Layout, kind: int, flags: int, values: tuple[tuple[str, Any], ...]) -> bytes:
+    message = _message_class(layout)()
+    message.update(dict.fromkeys(dict(layout.fields), 0), **{name: value for name, value in values if name.islower()})
+    message["attrs"] = [(name, value) for name, value in values if name.isupper()]
+    message["header"].update(type=kind, flags=_REQUEST | flags)
     message.encode()
     return bytes(message.data)
 
 
-def _decode(layout: Layout, data: bytes) -> Reply:
-    message = _message_class(layout)(data)
+def _decode(layout: Layout, body: bytes) -> Reply:
+    message = _message_class(layout)(_HEADER.pack(_HEADER.size + len(body), 0, 0, 0) + body)
     message.decode()
-    reply = {name: message[name] for name, _format in layout.fields}
-    reply.update((slot.cell[0], slot[1]) for slot in message["attrs"] if slot.cell[0] != "UNKNOWN")
+    reply = dict(message.items())
+    reply.update((slot.name, slot.value) for slot in reply.pop("attrs", ()))
     return reply
+
+
+_encode_query = functools.lru_cache(maxsize=256)(_encode)
+_decode_steady = functools.lru_cache(maxsize=8192)(_decode)
+
+
+@functools.cache
+def _outline(layout: Layout) -> tuple[int, frozenset[int]]:
+    """The size of the fixed fields, and the numbers of the attributes."""
+    size = struct.calcsize("=" + "".join(code for _name, code in layout.fields))
+    return size, frozenset(number for number, _name, _type in layout.attributes)
+
+
+def _reply(layout: Layout, body: bytes) -> Reply:
+    """A link has some fifty attributes, and pyroute2 would build an object for each that we do not use."""
+    size, known = _outline(layout)
+    trimmed = body[:size] + only_attributes(body, size, known)
+    return (_decode_steady if layout.steady else _decode)(layout, trimmed)
 
 
 def _raise_for(kind: int, flags: int, body: bytes) -> None:
@@ -98,47 +121,48 @@ class Netlink:
     def close(self) -> None:
         self._socket.close()
 
-    def _messages(self, request: Request, flags: int) -> Iterator[tuple[int, int, bytes]]:
+    def _messages(self, message: bytes) -> Iterator[tuple[int, int, bytes]]:
         """Replies to an earlier request that ran out of time are passed over."""
         self._sequence += 1
         try:
-            self._socket.send(_encode(request, flags, self._sequence))
+            self._socket.send(message[:_SEQUENCE_AT] + U32.pack(self._sequence) + message[_SEQUENCE_AT + U32.size :])
             while True:
                 data, offset = self._socket.recv(_BUFFER_BYTES), 0
                 while offset < len(data):
                     length, kind, reply_flags, sequence = _HEADER.unpack_from(data, offset)
                     if sequence == self._sequence:
-                        yield kind, reply_flags, data[offset : offset + length]
+                        yield kind, reply_flags, data[offset + _HEADER.size : offset + length]
                     offset += length + 3 & ~3
         except socket.timeout:
             raise KernelError(errno.ETIMEDOUT, f"nothing, for {TIMEOUT_S:g} seconds") from None
         except OSError as error:
             raise KernelError(error.errno or 0) from None
 
-    def _exchange(self, request: Request, flags: int) -> tuple[list[bytes], bool]:
-        """The replies, and whether they are a consistent set."""
-        replies, consistent = [], True
-        for kind, reply_flags, data in self._messages(request, flags):
+    def _exchange(self, request: Request, flags: int, encode: Callable[..., bytes]) -> tuple[list[bytes], bool]:
+        """The bodies of the replies, and whether they are a consistent set."""
+        bodies, consistent = [], True
+        message = encode(request.layout, request.kind, request.flags | flags, tuple(request.values.items()))
+        for kind, reply_flags, body in self._messages(message):
             consistent = consistent and not reply_flags & _DUMP_INTERRUPTED
             if kind in (_ERROR, _DONE):
-                _raise_for(kind, reply_flags, data[_HEADER.size :])
+                _raise_for(kind, reply_flags, body)
                 break
-            replies.append(data)
-        return replies, consistent
+            bodies.append(body)
+        return bodies, consistent
 
     def write(self, request: Request) -> None:
-        self._exchange(request, _ACK)
+        self._exchange(request, _ACK, _encode)
 
     def get(self, request: Request) -> Reply:
-        replies, _consistent = self._exchange(request, _ACK)
-        if not replies:
+        bodies, _consistent = self._exchange(request, _ACK, _encode_query)
+        if not bodies:
             raise KernelError(errno.ENODATA)
-        return _decode(request.layout, replies[0])
+        return _reply(request.layout, bodies[0])
 
     def dump(self, request: Request, sieve: Callable[[bytes], bool] | None = None) -> list[Reply]:
         """`sieve` sees each message's body, and spares the decoding of those that are not wanted."""
         for _attempt in range(_DUMP_ATTEMPTS):
-            replies, consistent = self._exchange(request, _DUMP)
+            bodies, consistent = self._exchange(request, _DUMP, _encode_query)
             if consistent:
-                return [_decode(request.layout, data) for data in replies if not sieve or sieve(data[_HEADER.size :])]
+                return [_reply(request.layout, body) for body in filter(sieve, bodies)]
         raise KernelError(errno.EAGAIN, "the interfaces kept changing while they were being listed")

@@ -20,9 +20,10 @@ NEW_FILTER, DELETE_FILTER, _GET_FILTER = 44, 45, 46
 INGRESS_HOOK, EGRESS_HOOK = 0xFFFFFFF2, 0xFFFFFFF3
 
 _MESSAGE = Layout(
-    (("family", "B"), ("pad1", "B"), ("pad2", "H"), ("index", "i"), ("handle", "I"), ("parent", "I"), ("info", "I")),
+    (("family", "I"), ("index", "i"), ("handle", "I"), ("parent", "I"), ("info", "I")),
     ((1, "KIND", "asciiz"), (2, "OPTIONS", "cdata"), (7, "STATS2", "cdata"), (11, "CHAIN", "uint32")),
 )
+_BARE = Layout(_MESSAGE.fields, (), steady=True)
 _INDEX_AND_HANDLE = struct.Struct("=4xiI")
 # A filter for one protocol would miss VLAN-tagged frames.
 _ALL_PROTOCOLS = socket.htons(3)
@@ -105,7 +106,7 @@ def list_slots(netlink: Netlink, index: int, root: int) -> list[int]:
     def wanted(body: bytes) -> bool:
         return bool(_INDEX_AND_HANDLE.unpack_from(body)[1] & ~0xFFFF == root)
 
-    replies = netlink.dump(Request(_MESSAGE, _GET_CLASS, {"index": index, "parent": root}), wanted)
+    replies = netlink.dump(Request(_BARE, _GET_CLASS, {"index": index, "parent": root}), wanted)
     return sorted(reply["handle"] & 0xFFFF for reply in replies)
 
 
