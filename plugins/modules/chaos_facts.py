@@ -64,6 +64,9 @@ ansible_facts:
           type: dict
 """
 
+from ..module_utils._ansible import quick_start  # noqa: F401 pylint: disable=unused-import
+
+# isort: split
 from ..module_utils import api
 from ..module_utils._ansible import task
 from ..module_utils._model.request import CAPABILITIES, FACTS_KEYS, STATS, read_subsets

@@ -87,7 +87,7 @@ def test_both_directions_swap_source_and_destination_on_the_way_in(link):
 
 
 def test_each_of_256_rules_meets_its_own_packets(link):
-    rules = [{"match": {"dst_port": 6000 + 2 * index}, "delay": f"{index + 1}us"} for index in range(256)]
+    rules = [{"match": {"dst_port": 6000 + 2 * index}, "delay": f"{2 * index + 2}us"} for index in range(256)]
     api.impair(interface="eth0", rules=rules)
     # Rule n gets n % 5 + 1 packets, and the port after its own gets one that no rule may count.
     ports = [port for index in range(256) for port in [6000 + 2 * index] * (index % 5 + 1) + [6001 + 2 * index]]

@@ -139,7 +139,7 @@ def test_the_minimum_rate_is_accepted(host):
 def test_a_rate_rounded_to_whole_bytes_diverges_and_is_then_unchanged(host):
     first, second = (api.impair(interface="eth0", rate="1001bit") for _ in range(2))
 
-    rounded = {"field": "rate", "requested": "1001bit", "applied": "1000bit", "reason": "kernel-rounded"}
+    rounded = {"field": "rate", "requested": "1001bit", "applied": "1kbit", "reason": "kernel-rounded"}
     assert first["divergences"] == second["divergences"] == [{"interface": "eth0", "direction": "egress", **rounded}]
     assert (first["changed"], second["changed"]) == (True, False)
 

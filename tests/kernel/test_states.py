@@ -97,7 +97,8 @@ def test_a_glob_skips_loopback_and_helper_devices(host):
 
     result = api.impair(interface="*", delay="10ms")
 
-    assert sorted(state["interface"] for state in result["applied"]) == ["eth0", "eth1", "far-eth0", "far-eth1"]
+    helper = f"chaos-{witness.links(host)['eth0']['ifindex']:x}"
+    assert {state["interface"] for state in result["applied"]} == witness.links(host).keys() - {"lo", helper}
 
 
 def test_an_altname_finds_its_interface(host):

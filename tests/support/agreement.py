@@ -26,8 +26,8 @@ class _Enormous(_Anything):
 
 
 def _close(value):
-    """tc prints six digits, and reads times in ticks of 64 ns."""
-    return pytest.approx(value, rel=1e-4, abs=1e-6)
+    """tc prints six digits, and rounds times down to microseconds by way of 64 ns ticks."""
+    return pytest.approx(value, rel=1e-4, abs=1.1e-6)
 
 
 def _loss(loss):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from errno import EINVAL
 
 from .._kernel.privilege import NET_ADMIN, has_capability, lacks_net_admin
-from .._model.errors import RefusedError, UnsupportedError
+from .._model.errors import KernelError, RefusedError, UnsupportedError
 from .._model.rule import REFUSE, SPARE, Rule
 from .._plan import features
 from .changes import Change
@@ -62,10 +63,10 @@ def check_kernel(changes: Sequence[Change], check_mode: bool) -> None:
 
     refusals = probe.refusals(set(untried)) or {}
     for feature, refusal in refusals.items():
-        if feature != features.SEVERAL_DUPLICATING and isinstance(refusal, UnsupportedError):
+        if feature != features.SEVERAL_DUPLICATING or not isinstance(refusal, KernelError) or refusal.code != EINVAL:
             raise refusal
-    if features.SEVERAL_DUPLICATING in refusals:
+    if refusals:
         raise UnsupportedError(
-            f"duplicate: this kernel refuses it beside a second rule that needs netem, in one direction of "
+            "duplicate: this kernel refuses it beside a second rule that needs netem, in one direction of "
             f"{untried[features.SEVERAL_DUPLICATING].before.name}. Remove one of the two, or use another kernel."
         )
