@@ -32,7 +32,7 @@ _TIME_UNITS = {
     )
     for name in names.split()
 }
-_PREFIXES = {
+_PREFIXES: dict[str, int] = {
     "": 1,
     **{letter: 1000**power for power, letter in enumerate("kmgt", 1)},
     **{letter + "i": 1024**power for power, letter in enumerate("kmgt", 1)},

@@ -89,9 +89,9 @@ def _room(condition: Predicate) -> int:
 
 def _too_intricate(link: Link) -> InputError:
     return InputError(
-        f"The matches on {link.name} need more than {_MAX_TOTAL_COST} instructions, or more than {BANK_SIZE} filters. "
-        "Long lists multiply where one rule has several (src with dst, or match with exclude): join addresses "
-        "into networks, or split the rule."
+        f"The matches on {link.name} do not fit in {BANK_SIZE} filters of {_LARGE_COST} instructions, and "
+        f"{_MAX_TOTAL_COST} in all. Long lists multiply where one rule has several (src with dst, or the items of "
+        "exclude): join addresses into networks, give excludes the same ports, or split the rule."
     )
 
 
