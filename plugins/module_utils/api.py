@@ -32,6 +32,7 @@ __all__ = [
     "RefusedError",
     "UnsupportedError",
     "capabilities",
+    "change",
     "clear",
     "from_wire",
     "impair",
@@ -67,6 +68,14 @@ def clear(*, check_mode: bool = False, **options: Any) -> dict[str, Any]:
     parsed = request.read_clear(options)
     _prepare(check_mode)
     return clearing.clear(parsed, check_mode)
+
+
+def change(*, check_mode: bool = False, controller: Controller = UNKNOWN, **options: Any) -> dict[str, Any]:
+    """One step of a change that goes back by itself unless it is confirmed, as chaos_change does."""
+    from ._fleet import steps
+
+    _prepare(check_mode)
+    return steps.take(options, check_mode, controller)
 
 
 def read(

@@ -8,7 +8,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._kernel.logins import SSH_PORT
-from . import run_cache
+from . import handover, run_cache
 from .onward import onward_from, uses_ssh
 
 Json = dict[str, Any]
@@ -75,6 +75,9 @@ class ChaosAction(ActionBase):
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
         arguments = self.module_arguments()
+        impairer = handover.impairer_of(self)
+        if impairer:
+            return self._completed(handover.hand_over(self, impairer, self._task.action.rpartition(".")[2], arguments))
         hints = self._management_hints() if self.needs_management_path else {}
         if isinstance(arguments.get("controller"), dict):
             hints.update(arguments["controller"])
@@ -82,4 +85,7 @@ class ChaosAction(ActionBase):
             result = self._run_module(arguments, hints)
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+        return self._completed(result)
+
+    def _completed(self, result: Json) -> Json:
         return {**{key: [] for key in self.always_lists}, **result} if result.get("failed") else result

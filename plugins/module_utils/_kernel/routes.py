@@ -40,6 +40,7 @@ _GATEWAY = 5
 _FIB_MATCH = 0x2000
 _UNICAST, _LOCAL = 1, 2
 _AF_BRIDGE = 7
+_HOST_SCOPE = 254
 # What a look-up answers where there is no entry, no such address family, or a route that forbids.
 _NO_ANSWER = (
     errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EINVAL, errno.EACCES, errno.ENOENT, errno.EOPNOTSUPP, errno.ENODEV,
@@ -102,6 +103,13 @@ def owners_of(netlink: Netlink, address: bytes) -> set[int]:
     """The devices that have this address."""
     replies = netlink.dump(Request(_ADDRESS, _GET_ADDRESS, {"family": _family(address)}), lambda body: address in body)
     return {reply["index"] for reply in replies if reply.get("LOCAL", reply.get("ADDRESS")) == address}
+
+
+def addresses(netlink: Netlink) -> Iterator[tuple[int, bytes, int]]:
+    """The device, address and prefix length of each address that another machine could use."""
+    for reply in netlink.dump(Request(_ADDRESS, _GET_ADDRESS, {})):
+        if reply["family"] in (socket.AF_INET, socket.AF_INET6) and reply["scope"] < _HOST_SCOPE:
+            yield reply["index"], reply.get("LOCAL") or reply["ADDRESS"], reply["prefix"]
 
 
 def is_local(netlink: Netlink, address: bytes) -> bool:

@@ -57,20 +57,25 @@ def _check_size(rules: Sequence[Rule], where: str) -> None:
             raise InputError(f"{where} would hold {count} {what}. The limit is {most}: join or remove some.")
 
 
+def overrides(state: str, layer: str | None, place: Place) -> bool:
+    return state == OVERRIDDEN and layer in (None, place.layer)
+
+
 def after_impair(held: Rules, named: Rules, state: str, layer: str | None, interface: str) -> dict[Place, Rule]:
-    kept = {place: rule for place, rule in held.items() if state != OVERRIDDEN or layer not in (None, place.layer)}
+    kept = {place: rule for place, rule in held.items() if not overrides(state, layer, place)}
     rules = {place: rule for place, rule in {**kept, **named}.items() if rule.impairment != NO_IMPAIRMENT}
     for direction in (EGRESS, INGRESS):
         _check_size([rule for rule in rules.values() if rule.place.direction == direction], f"{interface} {direction}")
     return rules
 
 
-def after_clear(held: Rules, request: ClearRequest) -> dict[Place, Rule]:
-    def goes(place: Place) -> bool:
-        aimed = place.direction in request.matches and request.matches[place.direction] in (None, place.match)
-        return aimed and request.layer in (None, place.layer)
+def clears(request: ClearRequest, place: Place) -> bool:
+    aimed = place.direction in request.matches and request.matches[place.direction] in (None, place.match)
+    return aimed and request.layer in (None, place.layer)
 
-    return {place: rule for place, rule in held.items() if not goes(place)}
+
+def after_clear(held: Rules, request: ClearRequest) -> dict[Place, Rule]:
+    return {place: rule for place, rule in held.items() if not clears(request, place)}
 
 
 def without_restarts(wanted: Rules, held: Rules) -> dict[Place, Rule]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from .._kernel.namespaces import NoSuchNamespaceError
 from .._model.request import ClearRequest
-from .._model.rule import EGRESS
+from .._model.rule import EGRESS, Place
 from .._plan import intent
 from .._plan.layout import Goal
 from . import orphans, outcome
 from .changes import Change
 from .report import Json
 from .sessions import Session, Sessions, indexes_of
-from .views import View, look
+from .views import Key, View, look
 
 
 def _targets(session: Session, patterns: tuple[str, ...] | None) -> tuple[list[int], list[str]]:
@@ -46,4 +46,10 @@ def clear(request: ClearRequest, check_mode: bool) -> Json:
             result = outcome.conclude(
                 [_change(view, request) for view in views], lambda _after: {}, check_mode, warnings
             )
+
+        def decides(key: Key, place: Place) -> bool:
+            return (request.target.patterns is None or key[1] in indexes) and intent.clears(request, place)
+
+        if not check_mode and session.is_own:
+            outcome.overtake(session, decides)
         return {**result, "changed": result["changed"] or bool(stray)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .._model.tables import Table
 
 
-def _edits_by_interface(sessions: Sessions, request: ImpairRequest) -> dict[Key, list[Edit]]:
+def edits_by_interface(sessions: Sessions, request: ImpairRequest) -> dict[Key, list[Edit]]:
     patterns: dict[Session, dict[str, None]] = {}
     for target, _edits in request.entries:
         patterns.setdefault(sessions.open(target.netns), {}).update(dict.fromkeys(target.patterns or ()))
@@ -51,13 +51,13 @@ def _ignores_seeds() -> bool:
     return features.SEED in (probe.refusals({features.SEED}) or {})
 
 
-class _Task:
+class Task:
     """One call's decisions. What they need from the host is looked up at most once."""
 
-    def __init__(self, request: ImpairRequest, check_mode: bool, controller: Controller) -> None:
+    def __init__(self, request: ImpairRequest, check_mode: bool, path: Callable[[Session], ManagementPath]) -> None:
         self._request = request
         self._check_mode = check_mode
-        self._path = functools.cache(functools.partial(ManagementPath, controller=controller))
+        self._path = functools.cache(path)
         self._tables = functools.cache(_load_table)
         self._ignores_seeds = functools.cache(_ignores_seeds)
         self._asked: dict[Key, dict[Place, Rule]] = {}
@@ -112,6 +112,12 @@ class _Task:
 
         return {place: divergences(rule) for place, rule in self._asked[after.key].items()}
 
+    def decides(self, key: Key, place: Place) -> bool:
+        request = self._request
+        return key in self._asked and (
+            place in self._asked[key] or intent.overrides(request.state, request.layer, place)
+        )
+
     def warnings(self, changes: Sequence[Change]) -> Iterator[str]:
         yield from self._request.warnings
         for view in (change.before for change in changes if change.wanted.helper):
@@ -121,12 +127,15 @@ class _Task:
 
 def impair(request: ImpairRequest, check_mode: bool, controller: Controller) -> Json:
     with Sessions() as sessions:
-        edits = _edits_by_interface(sessions, request)
+        edits = edits_by_interface(sessions, request)
         sessions.lock(by_session(edits))
         views = look_at(edits)
         with outcome.telling_before(views.values()):
             if len(views) < len(edits):
                 raise InputError("interface: one of them was deleted while the task ran. Try again.")
-            task = _Task(request, check_mode, controller)
+            task = Task(request, check_mode, functools.partial(ManagementPath, controller=controller))
             changes = [task.change(views[key], edits[key]) for key in edits]
-            return outcome.conclude(changes, task.judge, check_mode, task.warnings(changes))
+            result = outcome.conclude(changes, task.judge, check_mode, task.warnings(changes))
+        if not check_mode:
+            outcome.overtake(sessions.open(None), task.decides)
+        return result

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from .._model.divergence import Divergence
 from .._model.errors import ChaosError
 from .._model.rule import Place
+from .._schedule import home
 from . import guards, report, transaction
 from .changes import Change
 from .report import Json
-from .views import View
+from .sessions import Session
+from .views import Key, View
 
 # From an interface as it is afterwards, to the places that the call named, each with its divergences.
 Judge = Callable[[View], Mapping[Place, Sequence[Divergence]]]
@@ -53,3 +55,13 @@ def conclude(changes: Sequence[Change], judge: Judge, check_mode: bool, warnings
         "diff": report.diff(before, after),
         "warnings": list(dict.fromkeys(warnings)),
     }
+
+
+def overtake(own: Session, decides: Callable[[Key, Place], bool]) -> None:
+    """An unconfirmed change that goes back later must leave alone the places that this call has decided."""
+    if home.directory().exists():
+        from . import unconfirmed
+
+        # A schedule that cannot be read has no runner either.
+        with contextlib.suppress(ChaosError):
+            unconfirmed.release(lambda index, place: decides((own, index), place))

@@ -39,12 +39,12 @@ def _scope(rule: Rule) -> Json:
     return {key: value for key, value in scope.items() if value}
 
 
-def _place(view: View, rule: Rule) -> Json:
+def place_of(view: View, rule: Rule) -> Json:
     return {**_where(view), "direction": rule.place.direction, "layer": rule.place.layer, **_scope(rule)}
 
 
 def _whole_place(view: View, rule: Rule) -> Json:
-    return {**_place(view, rule), "priority": rule.priority, "management": rule.management}
+    return {**place_of(view, rule), "priority": rule.priority, "management": rule.management}
 
 
 def clocks() -> Json:
@@ -94,7 +94,7 @@ def applied(view: View, place: Place, divergences: Sequence[Divergence] = ()) ->
 
 def statistics(view: View) -> list[Json]:
     """From the top of each stack, which counts the drops below it too."""
-    return [{**_place(view, held.rule), **held.stack[0].counters, **clocks()} for held in view.held.values()]
+    return [{**place_of(view, held.rule), **held.stack[0].counters, **clocks()} for held in view.held.values()]
 
 
 def foreign_state(view: View) -> list[Json]:

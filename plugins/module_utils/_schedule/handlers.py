@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from .._run import timers
+from .._run import timers, unconfirmed, undoing
 from .journal import Job
 
-HANDLERS: Mapping[str, Callable[[Sequence[Job]], None]] = {timers.EXPIRE: timers.expire}
+HANDLERS: Mapping[str, Callable[[Sequence[Job]], None]] = {
+    timers.EXPIRE: timers.expire,
+    unconfirmed.KIND: undoing.time_out,
+}

@@ -15,5 +15,4 @@ _LAST_RESORT = "/tmp"
 def directory() -> Path:
     """Its name holds the boot's id, because deadlines count from the boot and /tmp can outlast one."""
     parent = next((path for path in _PARENTS if os.access(path, os.W_OK, effective_ids=True)), _LAST_RESORT)
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")[:8]
-    return Path(parent, f"chaos-schedule-{os.geteuid()}-{namespaces.own_inode()}-{boot}")
+    return Path(parent, f"chaos-schedule-{os.geteuid()}-{namespaces.identity()}")
