@@ -54,6 +54,7 @@ options:
   interface:
     description:
       - A name, an altname, a glob, or a list of those. Globs skip loopback.
+      - On an appliance, V(port1) and V(port2) are the bound ports.
       - One that finds nothing is an error.
     type: raw
   direction:
@@ -99,5 +100,6 @@ options:
   force:
     description:
       - Destroy a root qdisc that someone else installed. It cannot be put back. The default is V(false).
+      - The bound ports of an appliance are ours, and need no O(force).
     type: bool
 """

@@ -36,6 +36,7 @@ __all__ = [
     "clear",
     "from_wire",
     "impair",
+    "ports",
     "read",
     "read_stats",
 ]
@@ -99,6 +100,13 @@ def read_stats(interface: Any = None, netns: Any = None) -> dict[str, list[dict[
     from ._run import facts
 
     return facts.read_stats(request.read_target(interface, netns))
+
+
+def ports(netns: Any = None) -> dict[str, dict[str, Any]]:
+    """The interface, PCI address and ifindex of `port1` and `port2`. Empty on a host that is no appliance."""
+    from ._run import ports as bindings
+
+    return bindings.bound(request.read_target(None, netns).netns)
 
 
 def capabilities() -> dict[str, Any]:

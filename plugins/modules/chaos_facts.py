@@ -57,6 +57,11 @@ ansible_facts:
               C(divergences) tells of qdiscs that someone else installed or changed.
             - On request, C(stats) has the cumulative counters of each rule.
           type: dict
+        ports:
+          description:
+            - On an appliance, C(port1) and C(port2), each with its C(interface), C(ifindex) and PCI address C(bdf).
+              Elsewhere it is empty.
+          type: dict
         capabilities:
           description:
             - On request. C(backend), C(version), C(kinds), C(distributions), and a flag for each feature.
@@ -75,6 +80,7 @@ from ..module_utils._model.request import CAPABILITIES, FACTS_KEYS, STATS, read_
 def gather(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
     subsets = read_subsets(options.pop("gather_subset", ()))
     facts = {"interfaces": api.read(**options, stats=STATS in subsets, check_mode=check_mode, controller=controller)}
+    facts["ports"] = api.ports(options.get("netns"))
     if CAPABILITIES in subsets:
         facts["capabilities"] = api.capabilities()
     return {"ansible_facts": {"chaos": facts}}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Union
 
 from .._model.impairment import Slot
+from .._model.ports import MARKS
 
 TBF, NETEM, PFIFO, HTB = "tbf", "netem", "pfifo", "htb"
 # What the ingress hook does: nothing, send packets to the helper, or send them to a helper that is gone.
@@ -33,6 +34,11 @@ class Link:
     @property
     def frame_bytes(self) -> int:
         return self.mtu + 14
+
+    @property
+    def port(self) -> str | None:
+        """`port1` or `port2` where an appliance has bound this device."""
+        return next((port for port, mark in MARKS.items() if mark in self.altnames), None)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def check_management(view: View, rules: Iterable[Rule], path: ManagementPath) ->
 
 
 def check_ownership(change: Change) -> None:
-    if change.destroys_foreign:
+    if change.destroys_foreign and not change.before.state.link.port:
         root = change.before.state.egress.foreign[0]
         raise RefusedError(
             f"{change.before.name} has a root qdisc that someone else installed ({root.kind} {root.handle >> 16:x}:). "

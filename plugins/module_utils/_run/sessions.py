@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from .._kernel import library, links, locks, namespaces
 from .._kernel.netlink import Netlink
 from .._model.errors import InputError
+from .._model.ports import PORTS
 from .._plan import handles
 from .._plan.objects import Link
 
@@ -61,7 +62,9 @@ class Session:
         return found
 
     def missing(self, pattern: str) -> str:
-        return f"interface: {pattern!r} names no interface{f' in netns {self.netns}' if self.netns else ''}."
+        where = f" in netns {self.netns}" if self.netns else ""
+        unbound = ": the role chaos_bridge has bound no such port" if pattern in PORTS else ""
+        return f"interface: {pattern!r} names no interface{where}{unbound}."
 
 
 def indexes_of(found: Iterable[Iterable[Link]]) -> list[int]:
