@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Sequence
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from tests.bench.workloads import Options, add_interfaces, scoped, whole
+from tests.bench.workloads import Options, add_interfaces, scoped, single, whole
 from tests.lab.errors import LabError
 from tests.support import witness
 from tests.support.network import Namespace, Network
 
 # Each row is a number of interfaces, and for a call the options of a round.
 CALL_ROWS: dict[str, tuple[int, Callable[[int], Options]]] = {
-    "api-one": (1, whole),
+    "api-one": (1, single),
     "api-hundred": (100, whole),
     "api-scoped": (1, scoped),
 }

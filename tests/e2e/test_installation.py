@@ -31,7 +31,8 @@ def test_an_installed_collection_delays_and_repairs_a_link(guest, tmp_path, pack
     artifact = package(copy_checkout(tmp_path / "source"))
     output_of(["ansible-galaxy", "collection", "install", "--offline", artifact], env=environment)
     listing = output_of(["ansible-galaxy", "collection", "list", "--format", "json"], env=environment)
-    assert list(json.loads(listing)) == [str(tmp_path / "installed" / "ansible_collections")]
+    places = [place for place, found in json.loads(listing).items() if "chaos.network" in found]
+    assert places == [str(tmp_path / "installed" / "ansible_collections")]
 
     def shortest_round_trip_ms():
         return min(round_trips_ms(guest.controller.namespace, guest.address, count=5))

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from tests.lab import environment, kernels, packages, suite
+from tests.lab import environment, images, kernels, packages, suite
 from tests.lab.errors import LabError
 
 
@@ -34,7 +34,12 @@ def _e2e(arguments: argparse.Namespace) -> int:
 
 
 def _bench(arguments: argparse.Namespace) -> int:
+    from tests.bench.peers import tcconfig_program
+
+    # The sandbox has no network, so everything is fetched first.
     packages.require(packages.LOGINS)
+    images.user_mode_linux()
+    tcconfig_program("tcset")
     return kernels.named("own").run(["python", "-P", "-m", "tests.bench", *arguments.arguments], timeout_s=3600)
 
 

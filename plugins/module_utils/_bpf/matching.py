@@ -29,7 +29,7 @@ def _addresses(words: Sequence[Field], ranges: Sequence[tuple[int, int]]) -> Pre
     partial = defaultdict(list)
     for first, last in ranges:
         low, high = first >> shift, last >> shift
-        for word in {low, high}:
+        for word in sorted({low, high}):
             part = (first & rest if word == low else 0, last & rest if word == high else rest)
             if part != (0, rest):
                 partial[word].append(part)

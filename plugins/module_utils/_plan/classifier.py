@@ -67,7 +67,7 @@ def _clauses(rules: Mapping[int, Rule], spared: Sequence[SshPeer], root: int) ->
     ranked = list(_ranked(rules))
     excluded = {slot: any_of(map(matches, coalesced(rule.exclude))) for slot, rule in rules.items()}
     if spared:
-        management = management_traffic(spared, next(iter(rules.values())).place.direction)
+        management = management_traffic(spared, rules[min(rules)].place.direction)
         for slot, condition in ranked:
             if rules[slot].management == IMPAIR:
                 yield all_of((management, condition, negated(excluded[slot]))), root | slot
