@@ -7,6 +7,23 @@ from __future__ import annotations
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
+  profile:
+    description:
+      - A named link. The built-in ones are V(dial-up), V(edge), V(2g), V(3g-slow), V(3g), V(3g-fast), V(4g), V(lte),
+        V(5g), V(dsl), V(cable), V(fibre), V(satellite-geo), V(satellite-leo) and V(wifi-poor).
+      - It implies O(direction=both), and each direction takes half the round trip. Other options override it.
+    type: raw
+  uplink:
+    description:
+      - The direction that is the upload of O(profile). V(egress) (the default) suits a client, and V(ingress) a port
+        that faces one. On an appliance's C(port1) the default is V(ingress).
+    type: raw
+  profiles:
+    description:
+      - Your own profiles, by name. The default is the variable C(chaos_profiles).
+      - Each is a mapping of C(rtt), the rates C(down) and C(up), and any impairment option, which each direction gets.
+        C(down) and C(up) can also be mappings of impairment options.
+    type: raw
   delay:
     description: A time to hold each packet, such as V(50ms) or V(1.5s). A bare number is milliseconds.
     type: raw

@@ -24,8 +24,8 @@ attributes:
 options:
   rules:
     description:
-      - A list of rules. Each takes every option of the task but O(rules), O(state) and O(force), and the task's own
-        are its defaults. A rule's O(match) replaces the task's.
+      - A list of rules. Each takes every option of the task but O(rules), O(state), O(force) and O(profiles), and
+        the task's own are its defaults. A rule's O(match) replaces the task's.
       - An interface holds up to 512 rules, and 16384 addresses and ports, in each direction.
     type: raw
   state:
@@ -55,6 +55,12 @@ EXAMPLES = r"""
     state: merged
     corrupt: 0.1%
     loss: 0
+
+- name: Put a client on 3G, with some loss
+  chaos.network.chaos_impair:
+    interface: eth1
+    profile: 3g
+    loss: 0.5%
 
 - name: Slow a database down and cut a network off for ten minutes, on the interface that Ansible uses
   chaos.network.chaos_impair:

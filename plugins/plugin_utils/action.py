@@ -69,7 +69,11 @@ class ChaosAction(ActionBase):
         return result
 
     def module_arguments(self) -> Json:
-        return dict(self._task.args)
+        if "chaos_profiles" not in self._task_vars:
+            return dict(self._task.args)
+        from .own_profiles import added
+
+        return added(self._task.args, lambda: self._templar.template(self._task_vars["chaos_profiles"]))
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)

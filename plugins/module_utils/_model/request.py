@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import options, units, values
 from .errors import InputError
@@ -23,13 +23,16 @@ from .rule import (
 )
 from .values import read, read_mapping
 
+if TYPE_CHECKING:
+    from .profiles import Profile
+
 REPLACED, MERGED, OVERRIDDEN = "replaced", "merged", "overridden"
 MAX_EXPIRE_NS = 30 * units.DAY
 MAX_TASK_RULES = 10_000
 
 _SETTINGS = ("exclude", "priority", "management", "expire")
-RULE_KEYS = ("interface", "netns", "direction", "match", "layer", *_SETTINGS, *options.OPTIONS)
-IMPAIR_KEYS = (*RULE_KEYS, "rules", "state", "force")
+RULE_KEYS = ("interface", "netns", "direction", "match", "layer", *_SETTINGS, "profile", "uplink", *options.OPTIONS)
+IMPAIR_KEYS = (*RULE_KEYS, "rules", "state", "force", "profiles")
 CLEAR_KEYS = ("interface", "netns", "direction", "match", "layer", "remove_foreign")
 FACTS_KEYS = ("interface", "netns", "gather_subset")
 STATS, CAPABILITIES = "stats", "capabilities"
@@ -50,6 +53,7 @@ class Edit:
 
     `settings` holds those of exclude, priority, management and expire (None for never) that were given.
     `stated` names the impairment options that are the rule's own, rather than defaults from the task.
+    A `profile` goes under `given` once the interface is known.
     """
 
     prefix: str
@@ -57,6 +61,7 @@ class Edit:
     settings: Mapping[str, Any]
     given: Mapping[str, Any]
     stated: frozenset[str]
+    profile: Profile | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "interface": lambda value: tuple(map(_name(127), values.items(value))),
     "netns": _name(4095),
     "direction": values.choice(EGRESS, INGRESS, BOTH),
+    "uplink": values.choice(EGRESS, INGRESS),
     "layer": _name(64),
     "priority": values.integer(-(2**31), 2**31 - 1),
     "management": values.choice(REFUSE, SPARE, IMPAIR),
@@ -139,23 +145,37 @@ def _facing(match: Match, direction: str, written: str) -> Match:
 
 
 def _edits(prefix: str, common: Mapping[str, Any], given: Mapping[str, Any], stated: frozenset[str]) -> Iterator[Edit]:
-    match, written = common.get("match", EVERYTHING), common.get("direction", EGRESS)
+    match, profile = common.get("match", EVERYTHING), common.get("profile")
+    written = common.get("direction", BOTH if profile else EGRESS)
     for direction in directions(written) if match else ():
         settings = {key: common[key] for key in _SETTINGS if key in common}
         if "exclude" in settings:
             settings["exclude"] = tuple(sorted(_facing(item, direction, written) for item in common["exclude"]))
         place = Place(direction, _facing(match, direction, written), common.get("layer", DEFAULT_LAYER))
-        yield Edit(prefix, place, settings, given, stated)
+        yield Edit(prefix, place, settings, given, stated, profile)
 
 
 def _check_complete(prefix: str, common: Mapping[str, Any], given: Mapping[str, Any], state: str) -> None:
     if "interface" not in common:
         raise InputError(f"{prefix}interface is missing. Name an interface, a glob or a list of them.")
-    if not given and not (state == MERGED and any(key in common for key in _SETTINGS)):
+    if not given and "profile" not in common and not (state == MERGED and any(key in common for key in _SETTINGS)):
         raise InputError(
             f"{prefix.rstrip('.') or 'The task'} has no impairment option. "
-            f"Give one of {', '.join(options.EFFECTS)}; to remove rules, use chaos_clear."
+            f"Give a profile or one of {', '.join(options.EFFECTS)}; to remove rules, use chaos_clear."
         )
+
+
+def _profile(
+    prefix: str, rule: Mapping[str, Any], task: Mapping[str, Any], common: Mapping[str, Any]
+) -> dict[str, Profile]:
+    if "profile" not in rule and "profile" not in task:
+        if "uplink" in (rule if prefix else task):
+            raise InputError(f"{prefix}uplink does nothing without profile. Add that, or remove uplink.")
+        return {}
+    from .profiles import find
+
+    path, name = (f"{prefix}profile", rule["profile"]) if "profile" in rule else ("profile", task["profile"])
+    return {"profile": find(path, name, task.get("profiles"), common.get("uplink"))}
 
 
 def _listed_rules(rules: object) -> list[Any]:
@@ -177,6 +197,7 @@ def read_impair(written: Mapping[str, Any]) -> ImpairRequest:
         prefix = f"rules[{position}]." if "rules" in task else ""
         rule = _present(prefix.rstrip("."), item, RULE_KEYS)
         common = {**defaults, **_read_common(prefix, rule, warnings)}
+        common.update(_profile(prefix, rule, task, common))
         own = options.read_options(prefix, rule, state == MERGED)
         given = options.combine(inherited, own)
         _check_complete(prefix, common, given, state)

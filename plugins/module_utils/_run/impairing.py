@@ -36,6 +36,10 @@ def edits_by_interface(sessions: Sessions, request: ImpairRequest) -> dict[Key, 
         session = sessions.open(target.netns)
         for index in indexes_of(found[session][pattern] for pattern in target.patterns or ()):
             grouped.setdefault((session, index), []).extend(edits)
+    if any(edit.profile for _target, edits in request.entries for edit in edits):
+        from .profiled import resolve
+
+        return resolve(grouped)
     return grouped
 
 
