@@ -58,7 +58,7 @@ EXAMPLES = r"""
 
 - name: Put a client on 3G, with some loss
   chaos.network.chaos_impair:
-    interface: eth1
+    interface: eth2
     profile: 3g
     loss: 0.5%
 

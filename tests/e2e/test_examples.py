@@ -18,7 +18,7 @@ def examples_of(module):
 
 
 def test_the_examples_impair_a_host_and_leave_it_clean(guest):
-    guest.ip("link add eth1 up type veth peer name far-eth1")
+    guest.ip("link add eth1 up type veth peer name eth2")
     start = witness.snapshot(guest)
     (readme,) = yaml.safe_load(re.search(r"```yaml\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL)[1])
     tasks = [*examples_of("impair"), *examples_of("facts"), *examples_of("clear"), *readme["tasks"], task("facts", {})]
