@@ -8,8 +8,8 @@ prelude_section_name: release_summary
 prelude_section_title: Release Summary
 new_plugins_after_name: removed_features
 output:
-  - file: CHANGELOG.md
-    format: md
+  - file: CHANGELOG.rst
+    format: rst
 sections:
   - [major_changes, Major Changes]
   - [minor_changes, Minor Changes]
