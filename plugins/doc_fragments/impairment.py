@@ -98,7 +98,9 @@ options:
       - By default it is sized so that the delay drops nothing at O(rate), or is 100000 where there is no rate.
     type: raw
   seed:
-    description: Makes random losses repeat, on Linux 6.6 or later. Elsewhere it is a divergence. V(0) is a seed.
+    description:
+      - Makes random losses repeat. V(0) is a seed.
+      - O(drop) takes it on any kernel. netem takes it on Linux 6.6 or later, and elsewhere that is a divergence.
     type: raw
   ecn:
     description: Mark ECN-capable packets instead of losing them. The default is V(false).
@@ -107,5 +109,20 @@ options:
     description:
       - Deliver in batches, as Wi-Fi and cable do. A mapping.
       - C(min_delay) and C(max_delay) are the time between batches, and C(packets) and C(bytes) cap each.
+    type: raw
+  drop:
+    description:
+      - Drop packets by a pattern, before any delay or rate. It needs no netem. A mapping of these modes, which are
+        tried in this order.
+      - C(nth) drops exactly every Nth packet.
+      - C(quota) lets C(bytes) pass, and then drops C(percent) (by default 100).
+      - C(window) drops C(percent) (100) for the time C(outage), from C(start) (0s) after it is set. With C(period) the
+        outage recurs, and C(jitter) varies each outage and each period by up to that much.
+      - C(flow) drops C(one_in) so many flows, whole. C(fields) says what makes a flow, out of C(src), C(dst),
+        C(src_port), C(dst_port) and C(proto) (by default all).
+      - C(filter) is a pcap expression, or a list of them of which any may match. It needs libpcap on the target.
+      - The first four need Linux 5.8 and C(CAP_BPF). A GSO or GRO bundle counts as one packet.
+      - A mode's counter or clock restarts only when that mode's values change. Under O(state=merged) each mode is
+        overlaid by itself, and a zero clears it.
     type: raw
 """

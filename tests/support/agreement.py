@@ -88,7 +88,7 @@ def _expected_stack(impairment):
         burst = pytest.approx(rate["burst_bytes"], abs=2 + rate["bits_per_second"] / 8e6)
         tbf = {"rate": rate["bits_per_second"] // 8, "burst": burst}
         stack = [("tbf", tbf), *stack, ("pfifo", {"limit": impairment["queue"]["size"]})]
-    return stack
+    return stack or [("pfifo", {"limit": 1000})]
 
 
 def _shown_stack(qdiscs):
@@ -111,11 +111,13 @@ def _shown_stacks(qdiscs, device):
 
 
 def assert_tc_agrees(snapshot, interface, states):
-    """Each applied state is one stack of qdiscs with its settings, and there is no other stack."""
+    """Each applied state is one stack of qdiscs with its settings, plus a sink for `drop`. There is nothing else."""
     helper = f"chaos-{snapshot['links'][interface]['ifindex']:x}"
     for direction, device in (("egress", interface), ("ingress", helper)):
         shown = _shown_stacks(snapshot["qdiscs"], device)
-        expected = [_expected_stack(state["impairment"]) for state in states if state["direction"] == direction]
+        impairments = [state["impairment"] for state in states if state["direction"] == direction]
+        sinks = [[("blackhole", {})] for impairment in impairments if "drop" in impairment]
+        expected = [*map(_expected_stack, impairments), *sinks]
         assert len(shown) == len(expected), f"{device} has {shown}, not {expected}"
         for stack in expected:
             assert stack in shown, f"{device} has {shown}, without {stack}"

@@ -12,6 +12,16 @@ _RATE_GROUPS = [
     {"rate": ["2mbit", "100mbit"], "burst": [4000, 64000]},
     {"rate": ["3mbit", "1gbit"], "queue": [7, 500, "80ms"]},
 ]
+_DROP_GROUPS = [
+    {"drop": [{"nth": 1}, {"nth": 9, "filter": ["udp port 53", "vlan 7"]}, {"nth": 0, "filter": "tcp"}, {"filter": 0}]},
+    {
+        "drop": [
+            {"quota": {"bytes": "1MB", "percent": 40}, "flow": {"one_in": 3}},
+            {"window": {"start": "1s", "outage": "2s"}, "quota": 0},
+            {"window": {"outage": "1s", "period": "1m", "jitter": "0.5s"}},
+        ]
+    },
+]
 _NETEM_GROUPS = [
     {"delay": ["250us", "30ms", "5s"]},
     {"delay": ["40ms", "1s"], "limit": [50, 5000]},
@@ -27,8 +37,8 @@ _NETEM_GROUPS = [
     {"reorder": [5, 25], "delay": ["15ms"], "reorder_gap": [1, 4]},
     {"slot": [{"min_delay": "1ms", "max_delay": "4ms"}, {"min_delay": "2ms", "max_delay": "2ms", "packets": 8}]},
 ]
-_CLEARABLE = ("delay", "jitter", "loss", "duplicate", "corrupt", "rate")
-_IMPAIRMENTS = {"delay", "loss", "gemodel", "duplicate", "corrupt", "slot", "rate"}
+_CLEARABLE = ("delay", "jitter", "loss", "duplicate", "corrupt", "rate", "drop")
+_IMPAIRMENTS = {"delay", "loss", "gemodel", "duplicate", "corrupt", "slot", "rate", "drop"}
 _NEEDS = {
     "burst": "rate",
     "queue": "rate",
@@ -90,7 +100,10 @@ def _after_impair(rules, task):
     }
     for place, given in _named_places(task):
         earlier = after.pop(place, {})
-        options = {**earlier, **given} if task["state"] == "merged" else given
+        options = {**earlier, **given} if task["state"] == "merged" else dict(given)
+        if given.get("drop"):
+            modes = {**(earlier.get("drop", {}) if task["state"] == "merged" else {}), **given["drop"]}
+            options["drop"] = {mode: settings for mode, settings in modes.items() if settings} or 0
         options = {name: value for name, value in options.items() if value is False or value != 0}
         if options.keys() - {"priority", "exclude"}:
             after[place] = options
@@ -127,7 +140,7 @@ class Walk:
         self._random = random
         self._interfaces = interfaces
         self._scoped = scoped
-        self._groups = _RATE_GROUPS + (_NETEM_GROUPS if netem else [])
+        self._groups = _RATE_GROUPS + _DROP_GROUPS + (_NETEM_GROUPS if netem else [])
 
     def step(self):
         """Return "impair" or "clear", and its options."""

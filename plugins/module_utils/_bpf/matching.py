@@ -16,6 +16,8 @@ _ARP, _LACP = 0x0806, 0x8809
 _ICMPV6 = 58
 # Multicast listener reports, without which a snooping switch stops forwarding neighbour solicitations, come too.
 _NEIGHBOUR_DISCOVERY_TYPES = ((130, 137), (143, 143))
+_TYPES_AND_CODES = [(first << 8, last << 8 | 255) for first, last in _NEIGHBOUR_DISCOVERY_TYPES]
+NEIGHBOUR_DISCOVERY = all_of((within(PROTO, [(_ICMPV6, _ICMPV6)]), within(SRC_PORT, _TYPES_AND_CODES)))
 _DHCP = Match(proto=("udp",), port=((67, 68), (546, 547)))
 
 
@@ -86,6 +88,4 @@ def management_traffic(peers: Iterable[SshPeer], direction: str) -> Predicate:
         leaving = read_match("peers", {"proto": "tcp", "dst": listed, "src_port" if inbound else "dst_port": port}, [])
         if leaving:
             sessions.append(matches(leaving if direction == EGRESS else leaving.swapped()))
-    types = within(SRC_PORT, ((first << 8, last << 8 | 255) for first, last in _NEIGHBOUR_DISCOVERY_TYPES))
-    discovery = all_of((within(PROTO, [(_ICMPV6, _ICMPV6)]), types))
-    return any_of((*sessions, within(ETHERTYPE, [(_ARP, _ARP), (_LACP, _LACP)]), discovery, matches(_DHCP)))
+    return any_of((*sessions, within(ETHERTYPE, [(_ARP, _ARP), (_LACP, _LACP)]), NEIGHBOUR_DISCOVERY, matches(_DHCP)))

@@ -1,12 +1,12 @@
-"""The options of a classic BPF filter, and its redirect action. Mirrors linux/pkt_cls.h and tc_act/tc_mirred.h."""
+"""The options of a BPF filter, and its redirect action. Mirrors linux/pkt_cls.h and tc_act/tc_mirred.h."""
 
 from __future__ import annotations
 
 import struct
 
-from .attributes import U16, numbers, pack_attributes, unpack_attributes
+from .attributes import U16, U32, numbers, pack_attributes, unpack_attributes
 
-_ACT, _OPS_LEN, _OPS = 1, 4, 5
+_ACT, _OPS_LEN, _OPS, _FD, _NAME, _TAG = 1, 4, 5, 6, 7, 10
 _ACT_KIND, _ACT_OPTIONS, _MIRRED_PARMS = 1, 2, 2
 _MIRRED = struct.Struct("=IIiiiiI")  # index, capab, verdict, refcnt, bindcnt, action, ifindex
 _STOLEN, _EGRESS_REDIRECT = 4, 1
@@ -29,6 +29,16 @@ def decode(data: bytes) -> tuple[bytes, int | None]:
         return found.get(_OPS, b""), None
     mirred = unpack_attributes(unpack_attributes(action).get(_ACT_OPTIONS, b""))
     return found.get(_OPS, b""), numbers(_MIRRED, mirred.get(_MIRRED_PARMS))[-1]
+
+
+def encode_extended(descriptor: int, name: bytes) -> bytes:
+    return pack_attributes({_FD: U32.pack(descriptor), _NAME: name + b"\0"})
+
+
+def decode_extended(data: bytes) -> tuple[bytes, bytes]:
+    """The name and the tag of an eBPF filter."""
+    found = unpack_attributes(data)
+    return found.get(_NAME, b""), found.get(_TAG, b"")
 
 
 def hook_code(traces: int, claims: bool) -> bytes:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._model.errors import UnsupportedError
 
-NET_ADMIN, SYS_ADMIN = 12, 21
+NET_ADMIN, SYS_ADMIN, BPF = 12, 21, 39
 
 
 def has_capability(number: int) -> bool:

@@ -38,8 +38,13 @@ def _tree(netlink: Netlink, index: int, qdiscs: Sequence[Qdisc]) -> Tree:
         return Tree({0: _stack(root, by_owner)})
     slots = tc.list_slots(netlink, index, root.handle)
     filters = tc.list_filters(netlink, index, root.handle)
-    stacks = {slot: _stack(by_parent.get(root.handle | slot), by_owner) for slot in slots}
-    return Tree(stacks, root, _programs(filters, handles.CLASSIFIER_CHAIN), _programs(filters, handles.RECORD_CHAIN))
+    classes = {slot: _stack(by_parent.get(root.handle | slot), by_owner) for slot in slots}
+    tree = Tree(classes, root, _programs(filters, handles.CLASSIFIER_CHAIN), _programs(filters, handles.RECORD_CHAIN))
+    if not any(minor in handles.GATES for minor in classes):
+        return tree
+    from .gate_snapshot import with_gates
+
+    return with_gates(netlink, index, root.handle, tree)
 
 
 def _with_hook(netlink: Netlink, state: State, kind: str) -> State:

@@ -45,8 +45,10 @@ def qdisc_request(kind: int, index: int, qdisc: Qdisc, options: bytes | None = N
     return Request(_MESSAGE, kind, {**values, "OPTIONS": options} if options else values, flags)
 
 
-def class_request(kind: int, index: int, classid: int, options: bytes | None = None, flags: int = 0) -> Request:
-    values = {"index": index, "handle": classid, "parent": classid & ~0xFFFF}
+def class_request(
+    kind: int, index: int, classid: int, options: bytes | None = None, flags: int = 0, parent: int = 0
+) -> Request:
+    values = {"index": index, "handle": classid, "parent": parent or classid & ~0xFFFF}
     return Request(_MESSAGE, kind, {**values, "OPTIONS": options} if options else values, flags)
 
 

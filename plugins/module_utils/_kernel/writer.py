@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, cast
 
 from .._model.errors import ChaosError, KernelError, UnsupportedError
 from .._model.rule import EGRESS, INGRESS
@@ -22,10 +23,13 @@ from .._plan.operations import (
     Step,
     TxqueuelenStep,
 )
-from . import cls_bpf, htb, links, netem, netlink, tbf, tc
+from . import clock, cls_bpf, htb, links, netem, netlink, tbf, tc
 from .attributes import U32
 from .netlink import Netlink, Request
 from .privilege import lacks_net_admin
+
+if TYPE_CHECKING:
+    from .._plan.gates import Stage
 
 _FLAGS = {CREATE: netlink.CREATE | netlink.EXCLUSIVE, REPLACE: netlink.CREATE | netlink.REPLACE, CHANGE: 0}
 
@@ -111,7 +115,7 @@ class Writer:
         if isinstance(step, ClassStep):
             if step.action == DELETE:
                 return tc.class_request(tc.DELETE_CLASS, index, step.classid)
-            return tc.class_request(tc.NEW_CLASS, index, step.classid, htb.CLASS_OPTIONS, _FLAGS[CREATE])
+            return tc.class_request(tc.NEW_CLASS, index, step.classid, htb.CLASS_OPTIONS, _FLAGS[CREATE], step.parent)
         if isinstance(step, FilterStep):
             options = None if step.action == DELETE else cls_bpf.encode(step.program.code)
             return tc.filter_request(index, step.parent, step.chain, step.program.priority, options, _FLAGS[CREATE])
@@ -125,8 +129,20 @@ class Writer:
             return lacks_module(module)
         return KernelError(error.code, f"{error.detail}, while {self._link.name} was being changed")
 
-    def write(self, direction: str, step: Step) -> None:
+    def _write_stage(self, direction: str, step: FilterStep, origin: Callable[[], int]) -> None:
+        from . import stages
+
+        index, stage = self.device(direction), cast("Stage", step.program)
+        with stages.options(stage, step.parent, self._link.ethernet, origin) as options:
+            flags = _FLAGS[step.action]
+            self._socket.write(tc.filter_request(index, step.parent, step.chain, stage.priority, options, flags))
+
+    def write(self, direction: str, step: Step, origin: Callable[[], int] = clock.now_ns) -> None:
+        """`origin` gives the time from which a new window of `drop` counts."""
         try:
-            self._socket.write(self._request(direction, step))
+            if isinstance(step, FilterStep) and step.writes_stage:
+                self._write_stage(direction, step, origin)
+            else:
+                self._socket.write(self._request(direction, step))
         except KernelError as error:
             raise self._explained(step, error) from error

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .drop import Drop
 
 UNIFORM = "uniform"
 MAX_PACKETS = 1_000_000
@@ -62,6 +66,7 @@ class Impairment:
     seed: int | None = None
     ecn: bool = False
     slot: Slot | None = None
+    drop: Drop | None = None
 
 
 NO_IMPAIRMENT = Impairment()

@@ -17,7 +17,7 @@ from .values import read, read_mapping
 BUILT_IN_DISTRIBUTIONS = (UNIFORM, "normal", "pareto", "paretonormal")
 TABLE_NAME = re.compile(r"\w[\w.-]{0,63}")
 NETEM_EFFECTS = ("delay", "jitter", "loss", "gemodel", "duplicate", "corrupt", "reorder", "slot")
-EFFECTS = (*NETEM_EFFECTS, "rate")
+EFFECTS = (*NETEM_EFFECTS, "rate", "drop")
 
 # netem clamps jitter to this without a word, and some kernels overflow on a wider slot.
 _INT_MAX = 2**31 - 1
@@ -49,12 +49,8 @@ def _queue(value: object) -> Queue | None:
     return queue if queue != Queue() else None
 
 
-def _is_cleared(value: object) -> bool:
-    return value == {} or str(value).strip() in ("0", "0%")
-
-
 def _gemodel(path: str, value: object) -> GilbertElliott | None:
-    if _is_cleared(value):
+    if values.is_cleared(value):
         return None
     written = read_mapping(path, value, ("p", "r", "bad_loss", "good_loss"))
     given = {key: read(f"{path}.{key}", item, units.percent) for key, item in written.items()}
@@ -65,7 +61,7 @@ def _gemodel(path: str, value: object) -> GilbertElliott | None:
 
 
 def _slot(path: str, value: object) -> Slot | None:
-    if _is_cleared(value):
+    if values.is_cleared(value):
         return None
     given = read_mapping(path, value, ("min_delay", "max_delay", "packets", "bytes"))
     wait = units.duration(_INT_MAX)
@@ -81,6 +77,18 @@ def _slot(path: str, value: object) -> Slot | None:
     if not slot.max_delay_ns and (slot.packets or slot.size_bytes):
         raise InputError(f"{path}: a cap needs a time between slots. Give min_delay, such as `min_delay: 10ms`.")
     return slot if slot.max_delay_ns else None
+
+
+def _drop(path: str, value: object) -> Any:
+    from .drop import read_drop
+
+    return read_drop(path, value)
+
+
+def _spell_drop(drop: Any) -> dict[str, Any]:
+    from .drop import spell_drop
+
+    return spell_drop(drop)
 
 
 def _spell_queue(queue: Queue) -> int | str:
@@ -125,9 +133,10 @@ OPTIONS = {
     "burst": Option("burst_bytes", _scalar(units.size(MAX_BURST_BYTES)), needs=("rate",)),
     "queue": Option("queue", _scalar(_queue), _spell_queue, needs=("rate",)),
     "limit": Option("limit", _scalar(values.integer(0, MAX_PACKETS)), needs=NETEM_EFFECTS),
-    "seed": Option("seed", _scalar(values.integer(0, 2**64 - 1)), needs=NETEM_EFFECTS),
+    "seed": Option("seed", _scalar(values.integer(0, 2**64 - 1)), needs=(*NETEM_EFFECTS, "drop")),
     "ecn": Option("ecn", _scalar(values.flag), needs=("loss", "gemodel")),
     "slot": Option("slot", _slot, _spell_slot),
+    "drop": Option("drop", _drop, _spell_drop),
 }
 
 
@@ -155,9 +164,12 @@ def in_use(impairment: Impairment) -> dict[str, Any]:
 
 
 def combine(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """`over` wins, and its model of loss displaces the other one."""
+    """`over` wins, and its model of loss displaces the other one. The modes of `drop` are overlaid one by one."""
     displaced = "gemodel" if over.get("loss") else "loss" if over.get("gemodel") else None
-    return {**{name: value for name, value in under.items() if name != displaced}, **over}
+    combined = {**{name: value for name, value in under.items() if name != displaced}, **over}
+    if "drop" in under and "drop" in over:
+        combined["drop"] = over["drop"].laid_over(under["drop"])
+    return combined
 
 
 def build(prefix: str, given: Mapping[str, Any], stated: Collection[str]) -> Impairment:
@@ -172,7 +184,7 @@ def build(prefix: str, given: Mapping[str, Any], stated: Collection[str]) -> Imp
             kept[OPTIONS[name].field] = value
         elif name in stated and value != _default(name) and not any(need in given for need in needs):
             raise InputError(f"{prefix}{name} does nothing without {' or '.join(needs)}. Add that, or remove {name}.")
-    impairment = Impairment(**kept)
+    impairment = Impairment(**{**kept, "drop": kept.get("drop") or None})
     if impairment.reorder and not (impairment.delay_ns or impairment.jitter_ns):
         raise InputError(f"{prefix}reorder needs a delay for packets to overtake. Add `delay`, or set `reorder: 0`.")
     certain = [name for name in ("loss", "duplicate", "corrupt", "reorder") if given.get(name) == 100]

@@ -52,6 +52,11 @@ def text(value: object) -> str:
     return trimmed
 
 
+def is_cleared(value: object) -> bool:
+    """Whether an option that takes a mapping was given as zero."""
+    return value == {} or str(value).strip() in ("0", "0%")
+
+
 def items(value: object) -> list[str]:
     """One value, a list, or values with commas between them."""
     listed = value if isinstance(value, (list, tuple)) else [value]

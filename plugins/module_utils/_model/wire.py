@@ -48,6 +48,14 @@ def _slot(impairment: Impairment) -> dict[str, Any]:
     return {"min_delay_ns": slot.min_delay_ns, "max_delay_ns": slot.max_delay_ns, **caps}
 
 
+def _drop(impairment: Impairment) -> dict[str, Any]:
+    if not impairment.drop:
+        return {}
+    from .drop import wire_drop
+
+    return wire_drop(impairment.drop)
+
+
 def to_wire(impairment: Impairment, burst_bytes: int, queue_packets: int) -> dict[str, Any]:
     """The burst and the queue are those in force, whether they were given or sized by us."""
     wire = _nonzero(
@@ -57,9 +65,10 @@ def to_wire(impairment: Impairment, burst_bytes: int, queue_packets: int) -> dic
         corrupt=_chance(impairment.corrupt, impairment.corrupt_correlation),
         reorder=_chance(impairment.reorder, impairment.reorder_correlation, gap=impairment.reorder_gap),
         rate=_nonzero(bits_per_second=impairment.rate_bps, burst_bytes=burst_bytes),
-        queue=_queue(impairment, queue_packets),
+        queue=impairment.rate_bps and _queue(impairment, queue_packets),
         limit=_nonzero(packets=impairment.limit),
         ecn=impairment.ecn,
         slot=_slot(impairment),
+        drop=_drop(impairment),
     )
     return wire if impairment.seed is None else {**wire, "seed": impairment.seed}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import options, values
@@ -23,6 +24,7 @@ _COUNT = _typed("an integer", (int,))
 _NS = _typed("an integer", (int,), "ns")
 _PERCENT = _typed("a number", (int, float))
 _FLAG = _typed("a boolean", (bool,))
+_LIST = _typed("a list", (list,))
 
 # A section's fields, each with its option, its reader and whether it is required.
 Fields = Mapping[str, tuple[str, Callable[[object], Any], bool]]
@@ -41,6 +43,12 @@ _JITTER: Fields = {
 _GEMODEL: Fields = {
     f"{key}_percent": (f"gemodel.{key}", _PERCENT, key == "p") for key in ("p", "r", "bad_loss", "good_loss")
 }
+_OUTAGE: Fields = {
+    "start_ns": ("drop.window.start", _NS, False),
+    "outage_ns": ("drop.window.outage", _NS, True),
+    "percent": ("drop.window.percent", _PERCENT, False),
+}
+_CYCLE: Fields = {"period_ns": ("drop.window.period", _NS, True), "jitter_ns": ("drop.window.jitter", _NS, False)}
 _TAGGED: dict[str, tuple[str, dict[str, Fields]]] = {
     "latency": ("kind", {"constant": _DELAY, "stochastic": {**_DELAY, **_JITTER}}),
     "loss": ("model", {"random": _chance("loss"), "gilbert-elliott": _GEMODEL}),
@@ -52,6 +60,7 @@ _TAGGED: dict[str, tuple[str, dict[str, Fields]]] = {
             "time": {"size": ("queue", _COUNT, False), "duration_ns": ("queue", _NS, True)},
         },
     ),
+    "drop.window": ("kind", {"single": _OUTAGE, "recurring": {**_OUTAGE, **_CYCLE}}),
 }
 _PLAIN: dict[str, Fields] = {
     "duplicate": _chance("duplicate"),
@@ -68,8 +77,10 @@ _PLAIN: dict[str, Fields] = {
         "packets": ("slot.packets", _COUNT, False),
         "bytes": ("slot.bytes", _COUNT, False),
     },
+    "drop.quota": {"bytes": ("drop.quota.bytes", _COUNT, True), "percent": ("drop.quota.percent", _PERCENT, False)},
+    "drop.flow": {"fields": ("drop.flow.fields", _LIST, False), "one_in": ("drop.flow.one_in", _COUNT, True)},
 }
-_SCALARS = {"seed": _COUNT, "ecn": _FLAG}
+_SCALARS = {"seed": _COUNT, "ecn": _FLAG, "drop.nth": _COUNT, "drop.filter": _LIST}
 
 
 def _fields(name: str, section: object) -> Fields:
@@ -83,20 +94,29 @@ def _fields(name: str, section: object) -> Fields:
     return fields
 
 
+def _options_in(prefix: str, wire: object) -> Iterator[tuple[str, Any]]:
+    """Each option by its dotted path. `prefix` is empty, or names the section that holds these sections."""
+    paths = (path.removeprefix(prefix) for path in (*_TAGGED, *_PLAIN, *_SCALARS) if path.startswith(prefix))
+    known = dict.fromkeys(path.partition(".")[0] for path in paths)
+    for written, section in read_mapping(prefix.rstrip(".") or "impairment", wire, known).items():
+        name = prefix + written
+        if name in _SCALARS:
+            yield name, read(name, section, _SCALARS[name])
+        elif name in _TAGGED or name in _PLAIN:
+            for key, (option, reader, required) in _fields(name, section).items():
+                if key in section:
+                    yield option, read(f"{name}.{key}", section[key], reader)
+                elif required:
+                    raise InputError(f"{name}.{key} is missing. Give it, or leave {name} out.")
+        else:
+            yield from _options_in(f"{name}.", section)
+
+
 def from_wire(wire: object) -> dict[str, Any]:
     """Options for `impair`. The cleared impairment `{}` gives a zero delay, which removes a rule."""
     written: dict[str, Any] = {}
-    for name, section in read_mapping("impairment", wire, [*_TAGGED, *_PLAIN, *_SCALARS]).items():
-        if name in _SCALARS:
-            written[name] = read(name, section, _SCALARS[name])
-            continue
-        for key, (option, reader, required) in _fields(name, section).items():
-            if key in section:
-                outer, _dot, inner = option.rpartition(".")
-                (written.setdefault(outer, {}) if outer else written)[inner] = read(
-                    f"{name}.{key}", section[key], reader
-                )
-            elif required:
-                raise InputError(f"{name}.{key} is missing. Give it, or leave {name} out.")
+    for option, value in _options_in("", wire):
+        *outer, inner = option.split(".")
+        functools.reduce(lambda mapping, key: mapping.setdefault(key, {}), outer, written)[inner] = value
     given = options.read_options("", written, merging=False)
     return options.spell(options.build("", given, given)) or {"delay": 0}

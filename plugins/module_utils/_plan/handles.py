@@ -8,6 +8,10 @@ from .objects import HTB, NETEM, PFIFO, TBF, Link, Qdisc, State
 
 ROOT_PARENT = 0xFFFFFFFF
 MAX_SLOT = 1800
+# The minor numbers of the classes that carry out `drop` (see `gates`). Each one's sink is as far above it again.
+FIRST_GATE = 0x1000
+GATES = range(FIRST_GATE, FIRST_GATE + MAX_SLOT)
+SINK_KIND = "blackhole"
 
 FILTER_HANDLE = 0x7CA05
 CLASSIFIER_CHAIN, RECORD_CHAIN = 0, 0x7CA05
@@ -23,7 +27,7 @@ HELPER_MTU = 1000
 # Handles that the kernel picks start at 0x8000, and those that people pick are small or round.
 _ROOTS = {TBF: 0x7CA1, NETEM: 0x7CA2, HTB: 0x7CA3}
 _ROOT_ZERO_TXQUEUELEN = 4
-_FIRST_CHILD = 0x6000
+_FIRST_SINK, _FIRST_CHILD = 0x5800, 0x6000
 _CHILDREN = (TBF, NETEM, PFIFO)
 _PFIFO_UNDER_NETEM = 3
 
@@ -35,6 +39,14 @@ def root_handle(kind: str, zero_txqueuelen: bool) -> int:
 def child_handle(kind: str, slot: int, under_netem: bool) -> int:
     """A pfifo that replaces a netem needs another handle than the netem's child, which is still there."""
     return (_FIRST_CHILD + 4 * slot + (_PFIFO_UNDER_NETEM if under_netem else _CHILDREN.index(kind))) << 16
+
+
+def sink_class(gate: int) -> int:
+    return gate + FIRST_GATE
+
+
+def sink_handle(gate: int) -> int:
+    return (_FIRST_SINK + (gate & 0xFFFF) - FIRST_GATE) << 16
 
 
 def is_our_root(qdisc: Qdisc) -> bool:

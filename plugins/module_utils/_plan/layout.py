@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from .._model.errors import InputError
 from .._model.impairment import NO_IMPAIRMENT
@@ -11,6 +12,9 @@ from .._model.rule import EGRESS, INGRESS, SPARE, Place, Rule, SshPeer
 from . import handles, marks, stack
 from .objects import HTB, IDLE, REDIRECT, Fifo, Link, Netem, Qdisc, State, Tbf, Tree
 from .reading import Reading
+
+if TYPE_CHECKING:
+    from .gates import Gate
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Goal:
 
 def _is_plain(rule: Rule) -> bool:
     """Whether a mark can say all that there is to say about the rule."""
-    return rule.place == Place(rule.place.direction) and not (rule.exclude or rule.priority or rule.management == SPARE)
+    more = rule.exclude or rule.priority or rule.management == SPARE or rule.impairment.drop
+    return rule.place == Place(rule.place.direction) and not more
 
 
 def _settings(rule: Rule, goal: Goal, reading: Reading, link: Link, label: int) -> tuple[Tbf | Netem | Fifo, ...]:
@@ -74,6 +79,31 @@ def _with_filters(tree: Tree, rules: Mapping[int, Rule], goal: Goal, held: Tree,
     return replace(tree, classifier=classifier, record=reading.record_programs if new == old else record.encode(new))
 
 
+def _take(free: Iterator[int], link: Link) -> int:
+    minor = next(free, 0)
+    if not minor:
+        raise InputError(f"{link.name} has no free class: runs that were killed left theirs. Use chaos_clear.")
+    return minor
+
+
+def _gates(
+    by_slot: Mapping[int, Rule], held: Tree, reading: Reading, link: Link, root: int
+) -> tuple[dict[int, Gate], dict[int, Rule]]:
+    """The gates of the rules with `drop`, and all rules by the class that packets enter: the gate, or else the slot."""
+    free = (minor for minor in handles.GATES if minor not in held.gates)
+    gates, by_entry = {}, {}
+    for slot, rule in by_slot.items():
+        entry = slot
+        if rule.impairment.drop:
+            from .gates import gate_for
+
+            old = reading.rules.get(rule.place)
+            entry = old.gate if old and old.gate else _take(free, link)
+            gates[entry] = gate_for(rule.impairment, root | entry, slot)
+        by_entry[entry] = rule
+    return gates, by_entry
+
+
 def _split(rules: Sequence[Rule], goal: Goal, held: Tree, reading: Reading, link: Link, root: int) -> Tree:
     """A rule keeps its class while its stack keeps its shape. Otherwise it moves, and the old class drains."""
     free = (slot for slot in range(1, handles.MAX_SLOT + 1) if slot not in held.stacks)
@@ -81,11 +111,11 @@ def _split(rules: Sequence[Rule], goal: Goal, held: Tree, reading: Reading, link
     for rule in sorted(rules, key=Rule.rank):
         settings, old = _settings(rule, goal, reading, link, 0), reading.rules.get(rule.place)
         stays = old and [qdisc.kind for qdisc in old.stack] == [stack.kind_of(item) for item in settings]
-        slot = (old.slot if old and stays else 0) or next(free, 0)
-        if not slot:
-            raise InputError(f"{link.name} has no free class: runs that were killed left theirs. Use chaos_clear.")
+        slot = (old.slot if old and stays else 0) or _take(free, link)
         stacks[slot], by_slot[slot] = _stack(settings, slot, root), rule
-    return _with_filters(Tree(stacks, Qdisc(HTB, root, handles.ROOT_PARENT)), by_slot, goal, held, reading, link)
+    gates, by_entry = _gates(by_slot, held, reading, link, root)
+    tree = Tree(stacks, Qdisc(HTB, root, handles.ROOT_PARENT), gates=gates)
+    return _with_filters(tree, by_entry, goal, held, reading, link)
 
 
 def _tree(direction: str, goal: Goal, state: State, reading: Reading) -> Tree:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Union
+from typing import TYPE_CHECKING, Union
 
 from .._model.impairment import Slot
+
+if TYPE_CHECKING:
+    from .gates import Gate
 from .._model.ports import MARKS
 
 TBF, NETEM, PFIFO, HTB = "tbf", "netem", "pfifo", "htb"
@@ -109,7 +112,8 @@ class Tree:
 
     A stack is a qdisc and its descendants. Slot 0 has the stack that is itself the root. Otherwise `splitter`
     is the root, each slot is one of its classes, `classifier` steers packets to them, and `record` says what
-    they are for. `foreign` is another owner's root, then its descendants.
+    they are for. Packets of a rule with `drop` reach its slot through one of the `gates`, which are classes too.
+    `foreign` is another owner's root, then its descendants.
     """
 
     stacks: Mapping[int, tuple[Qdisc, ...]] = field(default_factory=dict)
@@ -117,6 +121,7 @@ class Tree:
     classifier: tuple[Program, ...] = ()
     record: tuple[Program, ...] = ()
     foreign: tuple[Qdisc, ...] = ()
+    gates: Mapping[int, Gate] = field(default_factory=dict)
 
     @property
     def root(self) -> Qdisc | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Union
 
 from .objects import Program, Qdisc
@@ -27,8 +28,11 @@ class QdiscStep:
 
 @dataclass(frozen=True)
 class ClassStep:
+    """With no `parent` it hangs from the root."""
+
     action: str
     classid: int
+    parent: int = 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class FilterStep:
     parent: int
     chain: int
     program: Program
+
+    @property
+    def writes_stage(self) -> bool:
+        """Gates are the only classes that have filters."""
+        return self.action != DELETE and bool(self.parent & 0xFFFF)
 
 
 @dataclass(frozen=True)
@@ -73,3 +82,19 @@ class Wait:
 Step = Union[QdiscStep, ClassStep, FilterStep, HookStep, HelperStep, TxqueuelenStep, Wait]
 # Each step with the direction whose device it acts on: the interface itself, or for ingress its helper.
 Plan = list[tuple[str, Step]]
+
+
+def switch(parent: int, chain: int, held: Sequence[Program], wanted: Sequence[Program]) -> Iterator[Step]:
+    """New programs go in from the first and old ones come out from the last.
+
+    Whichever bank is in front, it is then always the head of a list, followed by a whole list. So every packet
+    gets its old verdict or its new one.
+    """
+    if held == wanted:
+        return
+    used = set(map(bank_of, held))
+    bank = min(set(BANKS) - used)
+    for position, program in enumerate(wanted):
+        yield FilterStep(CREATE, parent, chain, replace(program, priority=bank * BANK_SIZE + position))
+    for program in reversed(held):
+        yield FilterStep(DELETE, parent, chain, program)

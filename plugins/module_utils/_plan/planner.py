@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from .._model.rule import EGRESS, INGRESS
 from . import handles, sizing
-from .objects import NETEM, Netem, Program, Qdisc, State, Tree
+from .objects import NETEM, Netem, Qdisc, State, Tree
 from .operations import (
-    BANK_SIZE,
-    BANKS,
     CREATE,
     DELETE,
     REPLACE,
     ClassStep,
-    FilterStep,
     HelperStep,
     HookStep,
     Plan,
@@ -23,7 +20,7 @@ from .operations import (
     Step,
     TxqueuelenStep,
     Wait,
-    bank_of,
+    switch,
 )
 from .stack_steps import TIMER_SLACK_NS, grafts, stack_steps
 
@@ -40,20 +37,13 @@ def _new_root(held: Tree, root: Qdisc) -> Iterator[Step]:
     yield QdiscStep(REPLACE if held.root or foreign else CREATE, root)
 
 
-def _switch(parent: int, chain: int, held: Sequence[Program], wanted: Sequence[Program]) -> Iterator[Step]:
-    """New programs go in from the first and old ones come out from the last.
+def _gate_steps(held: Tree, wanted: Tree, root: int) -> tuple[Iterable[Step], Iterable[Step]]:
+    """Those that come before the classifier changes, and those that come after."""
+    if not (held.gates or wanted.gates):
+        return (), ()
+    from . import gates
 
-    Whichever bank is in front, it is then always the head of a list, followed by a whole list. So every packet
-    gets its old verdict or its new one.
-    """
-    if held == wanted:
-        return
-    used = set(map(bank_of, held))
-    bank = next(bank for bank in BANKS if bank not in used)
-    for position, program in enumerate(wanted):
-        yield FilterStep(CREATE, parent, chain, replace(program, priority=bank * BANK_SIZE + position))
-    for program in reversed(held):
-        yield FilterStep(DELETE, parent, chain, program)
+    return gates.opening_steps(held.gates, wanted.gates, root), gates.closing_steps(held.gates, wanted.gates, root)
 
 
 def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Iterator[Step]:
@@ -65,8 +55,11 @@ def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Itera
         if slot not in held.stacks:
             yield ClassStep(CREATE, root | slot)
             yield from grafts(stack)
-    yield from _switch(root, handles.CLASSIFIER_CHAIN, held.classifier, wanted.classifier)
-    yield from _switch(root, handles.RECORD_CHAIN, held.record, wanted.record)
+    opening, closing = _gate_steps(held, wanted, root)
+    yield from opening
+    yield from switch(root, handles.CLASSIFIER_CHAIN, held.classifier, wanted.classifier)
+    yield from switch(root, handles.RECORD_CHAIN, held.record, wanted.record)
+    yield from closing
     for slot, stack in wanted.stacks.items():
         if slot in held.stacks:
             yield from stack_steps(held.stacks[slot], stack, frame_bytes)

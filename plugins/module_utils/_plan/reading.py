@@ -19,9 +19,19 @@ TableNames = Callable[[int], str]
 
 @dataclass(frozen=True)
 class HeldRule:
+    """`gate` is the minor number of its gate, if it has one, and `sink` is where that sends what it drops."""
+
     rule: Rule
     slot: int
     stack: tuple[Qdisc, ...]
+    gate: int = 0
+    sink: tuple[Qdisc, ...] = ()
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """The top of a stack counts the drops below it too."""
+        tops = [*self.stack[:1], *self.sink[:1]]
+        return {**tops[0].counters, "dropped": sum(top.counters["dropped"] for top in tops)}
 
     @property
     def table_id(self) -> int:
@@ -46,18 +56,29 @@ def _table_id(qdiscs: tuple[Qdisc, ...]) -> int:
     return next((qdisc.settings.table_id for qdisc in qdiscs if isinstance(qdisc.settings, Netem)), 0)
 
 
-def _held(bare: Rule, slot: int, tree: Tree, frame_bytes: int, names: TableNames) -> HeldRule:
+def _held(bare: Rule, entry: int, tree: Tree, frame_bytes: int, names: TableNames) -> HeldRule:
+    gate = tree.gates.get(entry)
+    slot = gate.slot if gate else entry
     qdiscs = tree.stacks.get(slot, ())
     table_id = _table_id(qdiscs)
     settings = tuple(qdisc.settings for qdisc in qdiscs)
     impairment = stack.impairment_of(settings, frame_bytes, names(table_id) if table_id else UNIFORM)
+    if gate:
+        return HeldRule(replace(bare, impairment=gate.added_to(impairment)), slot, qdiscs, entry, gate.sink or ())
     return HeldRule(replace(bare, impairment=impairment), slot, qdiscs)
 
 
-def _is_exact(held: HeldRule, frame_bytes: int) -> bool:
+def _is_exact(held: HeldRule, tree: Tree, frame_bytes: int) -> bool:
+    if (
+        held.gate
+        and tree.root
+        and not tree.gates[held.gate].carries_out(held.rule.impairment, tree.root.handle | held.gate)
+    ):
+        return False
     label = 0 if held.slot else marks.label(held.rule)
     needed = stack.settings_for(held.rule.impairment, frame_bytes, held.table_id, label)
-    return bool(needed) and needed == tuple(qdisc.settings for qdisc in held.stack)
+    settings = [qdisc.settings for qdisc in held.stack]
+    return len(needed) == len(settings) > 0 and all(map(stack.satisfies, settings, needed))
 
 
 def _plain_rule(root: Qdisc, direction: str, now_ns: int) -> Rule:
@@ -77,16 +98,17 @@ def _read_tree(tree: Tree, direction: str, frame_bytes: int, names: TableNames, 
         found, programs = decoded
         bare = found.rules
         steered = programs == tree.record and found.classifier_crc == record.checksum(tree.classifier)
-        reading = Reading({}, not steered or set(bare) != set(tree.stacks), found, programs)
+        used = {*bare, *(tree.gates[entry].slot for entry in bare if entry in tree.gates)}
+        reading = Reading({}, not steered or used != {*tree.stacks, *tree.gates}, found, programs)
     else:
         bare, reading = {0: _plain_rule(tree.root, direction, now_ns)}, Reading()
     held = sorted(
-        (_held(bare[slot], slot, tree, frame_bytes, names) for slot in bare), key=lambda item: item.rule.rank()
+        (_held(bare[entry], entry, tree, frame_bytes, names) for entry in bare), key=lambda item: item.rule.rank()
     )
     return replace(
         reading,
         rules={item.rule.place: item for item in held if item.rule.impairment != NO_IMPAIRMENT},
-        altered=reading.altered or not all(_is_exact(item, frame_bytes) for item in held),
+        altered=reading.altered or not all(_is_exact(item, tree, frame_bytes) for item in held),
     )
 
 

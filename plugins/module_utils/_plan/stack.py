@@ -16,6 +16,9 @@ from .objects import NETEM, PFIFO, TBF, Fifo, Netem, Settings, Tbf
 # With any rate of its own netem sends no packet before the one ahead of it. This one costs a packet no time.
 ORDER_KEEPING_RATE = 2**60
 
+# What `drop` alone lets through waits only for the device, in as much room as packets that meet no rule have.
+_PASSAGE = Fifo(1000)
+
 _KINDS = {Tbf: TBF, Netem: NETEM, Fifo: PFIFO}
 
 
@@ -61,13 +64,19 @@ def _netem(impairment: Impairment, frame_bytes: int, table_id: int, label: int) 
     )
 
 
+def needs_netem(impairment: Impairment) -> bool:
+    return any(getattr(impairment, OPTIONS[name].field) for name in NETEM_EFFECTS)
+
+
 @functools.lru_cache(maxsize=2048)
 def settings_for(impairment: Impairment, frame_bytes: int, table_id: int, label: int) -> tuple[Tbf | Netem | Fifo, ...]:
     """From the top of the stack down. The top one carries the label."""
-    needs_netem = any(getattr(impairment, OPTIONS[name].field) for name in NETEM_EFFECTS)
+    with_netem = needs_netem(impairment)
+    if not (impairment.rate_bps or with_netem):
+        return (_PASSAGE,) if impairment.drop else ()
     if not impairment.rate_bps:
-        return (_netem(impairment, frame_bytes, table_id, label),) if needs_netem else ()
-    middle = (_netem(impairment, frame_bytes, table_id, 0),) if needs_netem else ()
+        return (_netem(impairment, frame_bytes, table_id, label),)
+    middle = (_netem(impairment, frame_bytes, table_id, 0),) if with_netem else ()
     return (_tbf(impairment, frame_bytes, label), *middle, Fifo(sizing.queue_size(impairment, frame_bytes)[1]))
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import errno
+import functools
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from .._kernel import clock, tc
 from .._kernel.writer import Writer
@@ -33,7 +34,7 @@ class Run:
         self._wait = Wait()
         self._wait_ends_ns = 0
 
-    def advance(self, not_after_ns: int | None) -> bool:
+    def advance(self, not_after_ns: int | None, origin: Callable[[], int]) -> bool:
         """Write up to the next wait. False once there is nothing more to do."""
         try:
             while self._steps:
@@ -43,7 +44,7 @@ class Run:
                     self._wait, self._wait_ends_ns = step, min(ends_ns, not_after_ns or ends_ns)
                     self.device = self._writer.device(direction) if step.handles else 0
                     return True
-                self._writer.write(direction, step)
+                self._writer.write(direction, step, origin)
         except KernelError as error:
             if not (self._may_vanish and error.code == errno.ENODEV):
                 raise
@@ -57,11 +58,13 @@ class Run:
 
 def execute(runs: Sequence[Run], not_after_ns: int | None = None) -> None:
     """No wait goes past `not_after_ns`, when an expiry needs the locks that the caller holds."""
-    waiting = [run for run in runs if run.advance(not_after_ns)]
+    # All new windows of `drop` count from the moment that the first is written, and so keep in step.
+    origin = functools.cache(clock.now_ns)
+    waiting = [run for run in runs if run.advance(not_after_ns, origin)]
     while waiting:
         devices = by_session((run.session, run.device) for run in waiting if run.device)
         qdiscs = {session: tc.list_qdiscs(session.netlink, set(indexes)) for session, indexes in devices.items()}
         ready = {run for run in waiting if not run.device or run.is_ready(qdiscs[run.session][run.device])}
         if not ready:
             time.sleep(_POLL_S)
-        waiting = [run for run in waiting if run not in ready or run.advance(not_after_ns)]
+        waiting = [run for run in waiting if run not in ready or run.advance(not_after_ns, origin)]

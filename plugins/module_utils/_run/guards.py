@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from errno import EINVAL
+from typing import TYPE_CHECKING, cast
 
 from .._kernel.privilege import NET_ADMIN, has_capability, lacks_net_admin
 from .._model.errors import KernelError, RefusedError, UnsupportedError
 from .._model.rule import REFUSE, SPARE, Rule
 from .._plan import features
+from .._plan.operations import FilterStep
 from .changes import Change
 from .management import ManagementPath
 from .views import View
+
+if TYPE_CHECKING:
+    from .._plan.gates import Stage
 
 
 def check_management(view: View, rules: Iterable[Rule], path: ManagementPath) -> None:
@@ -48,8 +53,25 @@ def _is_cheap_to_try(change: Change, feature: str) -> bool:
     return not (state.has_ours or state.egress.foreign or feature == features.SEVERAL_DUPLICATING)
 
 
+def _check_stages(changes: Iterable[Change]) -> None:
+    """Always tried first, since a rollback cannot bring back the counter of a stage that was already replaced."""
+    new = {
+        (step.program, change.wanted.link.ethernet): None
+        for change in changes
+        if change.wanted.egress.gates or change.wanted.ingress.gates
+        for _direction, step in change.steps
+        if isinstance(step, FilterStep) and step.writes_stage
+    }
+    if new:
+        from .._kernel.stages import rehearse
+
+        for stage, ethernet in new:
+            rehearse(cast("Stage", stage), ethernet)
+
+
 def check_kernel(changes: Sequence[Change], check_mode: bool) -> None:
     """What an interface already uses needs no probe."""
+    _check_stages(changes)
     untried = {
         feature: change
         for change in changes

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from .._model.controller import Controller
 from .._model.divergence import Divergence
 from .._model.errors import InputError
-from .._model.impairment import NO_IMPAIRMENT, UNIFORM
+from .._model.impairment import NO_IMPAIRMENT, UNIFORM, Impairment
 from .._model.request import Edit, ImpairRequest
 from .._model.rule import INGRESS, SPARE, Place, Rule
 from .._plan import features, intent, shortfalls
 from .._plan.layout import Goal
+from .._plan.objects import Netem
+from .._plan.reading import HeldRule
 from . import guards, outcome
 from .changes import Change
 from .management import ManagementPath
@@ -83,10 +85,20 @@ class Task:
                 yield rule.place, table.id if table else 0
 
     def _foreseen(self, rule: Rule) -> Rule:
-        """A real run learns from the read-back whether the kernel takes a seed."""
-        if self._check_mode and rule.impairment.seed is not None and self._ignores_seeds():
-            return replace(rule, impairment=replace(rule.impairment, seed=None))
+        """A real run learns from the read-back whether the kernel takes a seed. A rule with `drop` keeps it."""
+        impairment = rule.impairment
+        if self._check_mode and impairment.seed is not None and not impairment.drop and self._ignores_seeds():
+            return replace(rule, impairment=replace(impairment, seed=None))
         return rule
+
+    def _as_netem_has_it(self, held: HeldRule) -> Impairment:
+        """Without a seed that only `drop` uses, while the rule's netem ignores it."""
+        impairment = held.rule.impairment
+        netems = [qdisc.settings for qdisc in held.stack if isinstance(qdisc.settings, Netem)]
+        if not netems or impairment.seed is None or not impairment.drop:
+            return impairment
+        ignored = self._ignores_seeds() if self._check_mode else not netems[0].takes_seed
+        return replace(impairment, seed=None) if ignored else impairment
 
     def change(self, view: View, edits: Sequence[Edit]) -> Change:
         request, held = self._request, view.unexpired
@@ -112,7 +124,7 @@ class Task:
             if not held:
                 return []
             table = self._table(after, rule)
-            return shortfalls.divergences(rule.impairment, held.rule.impairment, table, after.state.link)
+            return shortfalls.divergences(rule.impairment, self._as_netem_has_it(held), table, after.state.link)
 
         return {place: divergences(rule) for place, rule in self._asked[after.key].items()}
 

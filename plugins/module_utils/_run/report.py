@@ -93,8 +93,7 @@ def applied(view: View, place: Place, divergences: Sequence[Divergence] = ()) ->
 
 
 def statistics(view: View) -> list[Json]:
-    """From the top of each stack, which counts the drops below it too."""
-    return [{**place_of(view, held.rule), **held.stack[0].counters, **clocks()} for held in view.held.values()]
+    return [{**place_of(view, held.rule), **held.counters, **clocks()} for held in view.held.values()]
 
 
 def foreign_state(view: View) -> list[Json]:

@@ -1,0 +1,55 @@
+"""Fitting libpcap's programs to a tc filter. They are compiled for a capture file, which differs in three ways.
+
+A match must return a class. The outer VLAN tag is in the packet's metadata, not in the frame. And on a link without
+Ethernet, only an offset from the network header is sure to find the IP header.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+from . import classic as c
+
+# From an expression, and whether to optimise it, to libpcap's code.
+Compiler = Callable[[str, bool], bytes]
+
+_VLAN = re.compile(r"(?<![\w.\\-])vlan(?![\w.-])(?:\s*([0-9]\w*|\(\s*[0-9]\w*\s*\)))?")
+_LOADS_FROM_PACKET = (c.LD_ABS, c.LDH_ABS, c.LDB_ABS, c.LD_IND, c.LDH_IND, c.LDB_IND, c.LDX_MSH)
+_IS_TAGGED = c.INSTRUCTION.pack(c.LD_ABS, 0, 0, c.VLAN_TAG_PRESENT)
+
+
+def _in_metadata(vlan: re.Match[str]) -> str:
+    """libpcap's optimiser folds these into loads at the offsets by which the kernel gives its metadata."""
+    tagged = f"link[{c.VLAN_TAG_PRESENT}:4] != 0"
+    return f" ({tagged} and link[{c.VLAN_TAG}:4] & 4095 = {vlan[1]}) " if vlan[1] else f" ({tagged}) "
+
+
+def _with_metadata(expression: str, compiler: Compiler) -> bytes:
+    """As in a live capture, the first `vlan` is the tag in the metadata if there is one, and others are in the frame.
+
+    The part for the frame alone is not optimised: libpcap would refuse `udp and vlan`, which no such frame matches.
+    """
+    in_frame = compiler(expression, False)
+    in_metadata = compiler(_VLAN.sub(_in_metadata, expression, count=1), True)
+    if (c.LD_IMM, 0, 0, c.VLAN_TAG_PRESENT) in c.INSTRUCTION.iter_unpack(in_metadata):
+        raise ValueError("has a term that turns libpcap's optimiser off, which vlan needs. Use `match: {vlan: ...}`.")
+    skip = c.INSTRUCTION.pack(c.JA, 0, 0, len(in_metadata) // c.INSTRUCTION.size)
+    return _IS_TAGGED + c.INSTRUCTION.pack(c.JEQ, 0, 1, 0) + skip + in_metadata + in_frame
+
+
+def _fitted(code: bytes, ethernet: bool, sink: int) -> Iterator[tuple[int, int, int, int]]:
+    for opcode, if_true, if_false, k in c.INSTRUCTION.iter_unpack(code):
+        if opcode == c.RET:
+            yield opcode, if_true, if_false, k and sink
+        elif opcode in _LOADS_FROM_PACKET and not ethernet and k <= 0xFFFF:
+            yield opcode, if_true, if_false, k + c.NETWORK_HEADER
+        else:
+            yield opcode, if_true, if_false, k
+
+
+def program(expression: str, compiler: Compiler, ethernet: bool, sink: int) -> bytes:
+    """libpcap knows its keywords only in lower case, and nothing else in an expression has a case."""
+    lowered = expression.lower()
+    code = _with_metadata(lowered, compiler) if _VLAN.search(lowered) else compiler(lowered, True)
+    return b"".join(c.INSTRUCTION.pack(*fields) for fields in _fitted(code, ethernet, sink))
