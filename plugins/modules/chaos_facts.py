@@ -64,7 +64,7 @@ ansible_facts:
           type: dict
         capabilities:
           description:
-            - On request. C(backend), C(version), C(kinds), C(distributions), and a flag for each feature.
+            - On request. C(backend), C(version), C(kinds), C(distributions), C(ebpf_modes), and feature flags.
             - Each is probed on a device that carries no traffic. Without C(CAP_NET_ADMIN) it is V(unknown).
           type: dict
 """

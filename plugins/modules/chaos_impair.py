@@ -62,6 +62,14 @@ EXAMPLES = r"""
     profile: 3g
     loss: 0.5%
 
+- name: Drop every tenth packet that arrives, and all of them for two seconds in each minute
+  chaos.network.chaos_impair:
+    interface: eth2
+    direction: ingress
+    drop:
+      nth: 10
+      window: {start: 30s, outage: 2s, period: 1m}
+
 - name: Slow a database down and cut a network off for ten minutes, on the interface that Ansible uses
   chaos.network.chaos_impair:
     interface: eth0

@@ -49,6 +49,20 @@ def test_every_module_works_and_leaves_no_file(controller, target, bare, host, k
     assert files_left(bare) == []
 
 
+def test_drop_works_and_is_expired_by_a_timer_that_a_plain_task_started(controller, target, bare):
+    start = witness.snapshot(target)
+    drop = {"nth": 3, "flow": {"fields": ["src"], "one_in": 2}, "filter": ["vlan 7"]}
+    tasks = [
+        task("impair", {**IMPAIR, "expire": "1h"}),
+        task("impair", {"interface": "eth1", "drop": drop, "expire": 2}),
+    ]
+
+    _, dropping = controller.run([play("unprivileged", tasks, become=True)]).results
+
+    assert dropping["applied"][0]["impairment"] == {"drop": drop}
+    wait_until(lambda: witness.snapshot(target) == start, "the rule to expire")
+
+
 def test_an_async_task_works(controller, target, bare):
     controller.run([play("target", [task("impair", IMPAIR, **{"async": 60, "poll": 1})])])
 

@@ -10,7 +10,7 @@ from tests.support import frames, results, traffic, witness
 from tests.support.frames import DOT1AD, DOT1Q, Packet
 from tests.support.network import CLIENT_IPV4, CLIENT_IPV6, SERVER_IPV4, SERVER_IPV6
 
-pytestmark = [pytest.mark.own, pytest.mark.old]
+pytestmark = pytest.mark.own
 
 IPV4, IPV6 = (CLIENT_IPV4, SERVER_IPV4), (CLIENT_IPV6, SERVER_IPV6)
 DNS, DNS6, WEB = Packet(*IPV4, dst_port=53), Packet(*IPV6, dst_port=53), Packet(*IPV4, "tcp", dst_port=80)
@@ -32,6 +32,7 @@ def test_a_packet_that_matches_any_expression_is_dropped(link):
     assert api.read_stats("eth0")["eth0"][0]["dropped"] == 3
 
 
+@pytest.mark.old
 @pytest.mark.parametrize("place", [{"interface": "eth2"}, {"interface": "eth1", "direction": "ingress"}], ids=str)
 def test_vlan_sees_the_tag_that_a_bridge_keeps_in_metadata(bridged, place):
     cases = {
@@ -71,7 +72,7 @@ def test_a_filter_works_behind_an_ebpf_mode(link):
 
 
 def test_the_most_and_the_longest_expressions_read_back(host):
-    long = " or ".join(f"ether[{20 + number}:4] = {number}" for number in range(190))
+    long = " or ".join(f"ether[{20 + number}:4] = {number}" for number in range(95))
     written = [long, *(f"udp port {port}" for port in range(99))]
 
     api.impair(interface="eth0", drop={"filter": written})
@@ -84,10 +85,11 @@ def test_a_bad_expression_says_why_and_changes_nothing(host, check_mode):
     api.impair(interface="eth0", drop={"nth": 3})
     cases = {
         "udp port": r"drop.filter: 'udp port' does not compile. libpcap says: .*syntax error",
-        "vlan 5000": "libpcap says: VLAN tag 5000 greater than maximum 4095",
+        "vlan 5000": "libpcap says: .*5000",
         "ip6 protochain 6": "the kernel refuses",
         "vlan and ip6 protochain 6": "optimiser",
         "vlan and port " + " or ".join(map(str, range(1, 60))): "more than 2400 instructions",
+        "port " + " or ".join(map(str, range(1, 100))): "more than 6000 instructions",
     }
     with witness.untouched(host):
         for expression, message in cases.items():

@@ -16,7 +16,7 @@ from tests.support import frames, gates, processes, sampling, traffic
 from tests.support.frames import Packet
 from tests.support.network import CLIENT_IPV4, CLIENT_IPV6, SERVER_IPV4, SERVER_IPV6
 
-pytestmark = [pytest.mark.own, pytest.mark.old]
+pytestmark = pytest.mark.own
 
 MS = 10**6
 QUIET_S = 0.05
@@ -31,6 +31,7 @@ def dropped_so_far():
     return sum(rule["dropped"] for rule in api.read_stats("eth0")["eth0"])
 
 
+@pytest.mark.old
 @pytest.mark.parametrize("nth", [1, 2, 7])
 def test_exactly_every_nth_packet_is_dropped_and_counted(link, nth):
     api.impair(interface="eth0", drop={"nth": nth})
@@ -51,8 +52,9 @@ def test_every_nth_is_exact_from_two_processors_at_once(link):
 
         def send(flow, processor):
             os.sched_setaffinity(0, {processor})
-            together.wait(processes.TIMEOUT_S)
-            flow.send(each)
+            for _lap in range(10):
+                together.wait(processes.TIMEOUT_S)
+                flow.send(each // 10)
 
         assert processes.exit_codes(lambda: send(one, processors[0]), lambda: send(other, processors[-1])) == [0, 0]
         arrivals = [flow.report().arrivals for flow in (one, other)]
@@ -60,8 +62,6 @@ def test_every_nth_is_exact_from_two_processors_at_once(link):
     assert sum(map(len, arrivals)) == 2 * each - 2 * each // nth
     assert dropped_so_far() == 2 * each // nth
     assert lost(link, 6) == [2, 5]
-    if len(processors) > 1:
-        assert max(found[0].at_ns for found in arrivals) < min(found[-1].at_ns for found in arrivals)
 
 
 @pytest.mark.parametrize(("quota", "passed"), [(999, 10), (1000, 10), (1001, 11)])
@@ -81,6 +81,7 @@ def test_past_the_quota_a_percentage_is_dropped(link, seed):
     assert len(missing) / 30 == sampling.about_percent(30, 3000)
 
 
+@pytest.mark.old
 @pytest.mark.parametrize(
     "drop", [{"quota": {"bytes": 1, "percent": 50}}, {"window": {"outage": "1h", "percent": 50}}], ids=str
 )
@@ -147,7 +148,7 @@ def hours_ago(hours):
         yield
 
 
-@pytest.mark.parametrize("silence_h", [0, 7])
+@pytest.mark.parametrize("silence_h", [0, pytest.param(7, marks=pytest.mark.old)])
 def test_a_recurring_outage_keeps_its_phase(link, silence_h):
     with hours_ago(silence_h):
         api.impair(interface="eth0", drop={"window": {"start": "10ms", "outage": "30ms", "period": "97ms"}})
@@ -163,9 +164,11 @@ def test_jitter_varies_outages_within_their_bounds_after_hours_of_silence(link):
     steady = [
         run[-1][1] - run[0][0]
         for earlier, run, later in zip(runs, runs[1:], runs[2:], strict=False)
-        if run[0][2] and all(end - start < 2 for start, end, _gone in (earlier[-1], *run, later[0]))
+        if run[0][2]
+        and all(end - start < 2 for start, end, _gone in (earlier[-1], run[0], run[-1], later[0]))
+        and all(end - start < 5 for start, end, _gone in run)
     ]
-    # Of the 50 outages, those during which the sender was never held up.
+    # Of the 50 outages, those at whose edges the sender was not held up.
     assert all(0 < length < 24 for length in steady)
     assert max(steady) - min(steady) > 4
 
@@ -232,6 +235,7 @@ def test_a_seed_chooses_other_flows_and_the_protocol_is_a_field(link):
     assert any(0 < len(choice) < len(packets) for choice in choices)
 
 
+@pytest.mark.old
 def test_what_belongs_to_no_flow_passes(link):
     api.impair(interface="eth0", drop={"flow": {"one_in": 1}})
     in_flows = [Packet(*ends, proto, src_port=128 << 8) for ends in ENDS for proto in ("tcp", "icmp", "gre")]

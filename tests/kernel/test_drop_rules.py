@@ -1,5 +1,8 @@
 """`drop` as part of a rule: its state, its neighbours, its privileges and its end."""
 
+import subprocess
+import sys
+
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
@@ -100,7 +103,6 @@ def test_each_rule_counts_only_its_own_packets(link):
 
 
 @pytest.mark.own
-@pytest.mark.old
 def test_expiry_removes_one_rule_and_leaves_the_count_of_another_and_other_owners_filters(link):
     link.client.tc("qdisc add dev eth0 clsact", "filter add dev eth0 egress prio 1 bpf bytecode '1,6 0 0 0'")
     start = witness.snapshot(link.client)
@@ -227,3 +229,38 @@ def test_without_cap_bpf_only_a_new_ebpf_program_is_refused(host):
     with witness.untouched(host):
         users.run_with([users.NET_ADMIN], refused)
     users.run_with([users.NET_ADMIN], allowed)
+
+
+@pytest.mark.old
+def test_the_strictest_verifier_takes_every_shape_of_program(network, enter):
+    host = enter(network.tun().client)
+    host.add_interfaces("eth1")
+    shapes = [
+        {"quota": {"bytes": 1}, "window": {"outage": "1s"}, "flow": {"one_in": 1, "fields": "proto"}},
+        {"window": {"outage": "1s", "period": "2s"}, "flow": {"one_in": 2, "fields": "src, dst_port"}},
+        EVERY_MODE | {"filter": 0},
+    ]
+
+    def load():
+        for drop in shapes:
+            assert api.impair(interface=["eth0", "eth1"], drop=drop)["changed"]
+
+    users.run_with([users.BPF, users.NET_ADMIN], load)
+
+
+_PLAIN_TASKS = f"""
+import sys
+from {api.__package__} import api
+api.impair(interface="eth0", direction="both", match={{"port": 1}}, rate="1mbit")
+api.read(stats=True)
+api.clear()
+print(*(name.rpartition(".")[2] for name in sys.modules if name.startswith("{api.__package__}.")))
+"""
+
+
+@pytest.mark.own
+def test_tasks_without_drop_import_none_of_its_code(host):
+    imported = subprocess.check_output([sys.executable, "-c", _PLAIN_TASKS], text=True, timeout=60).split()
+
+    assert "classifier" in imported
+    assert not {"drop", "drops", "gates", "stages", "stage_notes", "extended", "bpf", "pcap"} & set(imported)

@@ -101,6 +101,20 @@ def test_another_namespace_with_the_same_addresses_is_not_the_path(link, network
     assert api.impair(netns=network.direct().client.name, interface="eth0", loss=80)["changed"]
 
 
+@pytest.mark.own
+def test_drop_is_refused_on_the_path_and_spares_it_on_request(link, log_in):
+    log_in()
+    outage = {"interface": "eth0", "direction": "both", "drop": {"window": {"outage": "1h"}}}
+
+    with pytest.raises(api.RefusedError):
+        api.impair(**outage)
+    api.impair(**outage, management="spare")
+
+    with ssh(link) as connection:
+        assert round_trip(connection)
+    assert traffic.loss_percent(link) == 100
+
+
 def test_clearing_is_never_refused(link, log_in):
     api.impair(interface="eth0", delay="10ms")
     log_in()

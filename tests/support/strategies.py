@@ -22,6 +22,22 @@ def _chance(name, **more):
     return _group({name: percents, **more}, **{f"{name}_correlation": _correlations})
 
 
+_outages = {"start": _times, "percent": percents}
+written_drops = st.fixed_dictionaries(
+    {},
+    optional={
+        "nth": st.integers(1, 10**9),
+        "quota": _group({"bytes": st.integers(1, 10**18)}, percent=percents),
+        "window": _group({"outage": _times}, **_outages)
+        | _group({"outage": st.just("364d"), "period": st.just("365d")}, jitter=_times, **_outages),
+        "flow": _group(
+            {"one_in": st.integers(1, 10**9)},
+            fields=st.lists(st.sampled_from(["src", "dst_port", "proto"]), min_size=1),
+        ),
+        "filter": st.lists(st.sampled_from(["tcp", "vlan 7 and udp port 53", 'ether proto \\ip "']), min_size=1),
+    },
+).filter(bool)
+
 _GROUPS = [
     _group({"delay": _scaled(3, ["ns", "us", "ms", "s"])}, limit=st.integers(1, 10**6), seed=st.integers(0, 2**64 - 1)),
     _group({"jitter": _times}, distribution=st.sampled_from(options.BUILT_IN_DISTRIBUTIONS), keep_order=st.booleans()),

@@ -6,6 +6,7 @@ A line is one instruction or a `label:`, and `;` starts a comment. `rN` is a reg
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 import sys
@@ -85,6 +86,15 @@ def _forms(state_fd: int) -> dict[str, Callable[..., list[_Instruction]]]:
     }
 
 
+@functools.lru_cache(maxsize=4096)
+def _parse(line: str, state_fd: int) -> list[_Instruction]:
+    for pattern, build in _forms(state_fd).items():
+        found = re.fullmatch(pattern, line)
+        if found:
+            return build(*found.groups())
+    raise ValueError(f"{line!r} is no instruction")
+
+
 def _encode(item: _Instruction, offset: int) -> bytes:
     registers = item.dst | item.src << 4 if sys.byteorder == "little" else item.dst << 4 | item.src
     return _LAYOUT.pack(item.opcode, registers, offset, item.immediate)
@@ -92,20 +102,13 @@ def _encode(item: _Instruction, offset: int) -> bytes:
 
 def assemble(listing: str, state_fd: int = 0) -> bytes:
     """`state_fd` is the array map that holds the program's memory."""
-    forms = [(re.compile(pattern), build) for pattern, build in _forms(state_fd).items()]
     program: list[_Instruction] = []
     labels = {}
     for line in filter(None, (written.partition(";")[0].strip() for written in listing.splitlines())):
         if line.endswith(":"):
             labels[line[:-1]] = len(program)
-            continue
-        for pattern, build in forms:
-            found = pattern.fullmatch(line)
-            if found:
-                program += build(*found.groups())
-                break
         else:
-            raise ValueError(f"{line!r} is no instruction")
+            program += _parse(line, state_fd)
     return b"".join(
         _encode(item, labels[item.target] - at - 1 if item.target else item.offset) for at, item in enumerate(program)
     )

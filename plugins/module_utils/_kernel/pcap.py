@@ -33,6 +33,7 @@ def library() -> ctypes.CDLL:
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def compile_expression(expression: str, optimise: bool, ethernet: bool) -> bytes:
     """Raises ValueError with libpcap's own words."""
     pcap, program = library(), _Program()

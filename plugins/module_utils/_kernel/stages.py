@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from .._bpf import classic, drops, expressions
@@ -15,8 +15,6 @@ from .._plan import handles, stage_notes
 from .._plan.gates import EXIT, Stage
 from . import bpf, clock, cls_bpf, pcap
 
-# With its note a program must fit in one buffer of a dump, or the kernel leaves it out without a word.
-_MOST_INSTRUCTIONS = 2400
 _SAMPLES = {NTH: 2, QUOTA: Quota(1, 50), WINDOW: Window(0, 1, 50, 2, 1), FLOW: Flow(2)}
 
 
@@ -50,8 +48,6 @@ def _compiled(expression: str, ethernet: bool, sink: int) -> bytes:
     code = expressions.program(
         expression, functools.partial(pcap.compile_expression, ethernet=ethernet), ethernet, sink
     )
-    if len(code) > _MOST_INSTRUCTIONS * classic.INSTRUCTION.size:
-        raise ValueError(f"needs more than {_MOST_INSTRUCTIONS} instructions. Split it into several expressions.")
     if not bpf.takes_classic(code):
         raise ValueError("compiles to a program that the kernel refuses, as the loop of protochain is. Do without it.")
     return code
@@ -82,10 +78,13 @@ def options(stage: Stage, classid: int, ethernet: bool, origin: Callable[[], int
         yield cls_bpf.encode_extended(program, stage_notes.encode(stage, classid, bpf.tag_of(program)))
 
 
-def rehearse(stage: Stage, ethernet: bool) -> None:
-    """Raises what writing the stage would, and attaches nothing."""
-    with options(stage, handles.FIRST_GATE, ethernet, clock.now_ns):
-        pass
+def rehearse(stages: Iterable[tuple[Stage, bool]]) -> None:
+    """Raises what writing these would, each on a link with or without Ethernet, and attaches nothing."""
+    # The writes that follow reuse what is compiled here. An earlier task's code may have stale addresses for names.
+    pcap.compile_expression.cache_clear()
+    for stage, ethernet in stages:
+        with options(stage, handles.FIRST_GATE, ethernet, clock.now_ns):
+            pass
 
 
 def _works(attempt: Callable[[], object]) -> bool:
@@ -98,7 +97,7 @@ def _works(attempt: Callable[[], object]) -> bool:
 
 def loadable_modes() -> list[str]:
     samples = (Stage(kind=mode, settings=settings) for mode, settings in _SAMPLES.items())
-    return [stage.kind for stage in samples if _works(functools.partial(rehearse, stage, True))]
+    return [stage.kind for stage in samples if _works(functools.partial(rehearse, [(stage, True)]))]
 
 
 def has_libpcap() -> bool:

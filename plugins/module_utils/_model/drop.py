@@ -18,7 +18,7 @@ MODES = (*EBPF_MODES, FILTER)
 FLOW_FIELDS = ("src", "dst", "src_port", "dst_port", "proto")
 
 MAX_EXPRESSIONS = 100
-MAX_EXPRESSION_LENGTH = 4096
+MAX_EXPRESSION_LENGTH = 2048
 
 _ONE_IN = values.integer(0, 10**9)
 _TIME = units.duration(365 * DAY)

@@ -56,7 +56,7 @@ def _is_cheap_to_try(change: Change, feature: str) -> bool:
 def _check_stages(changes: Iterable[Change]) -> None:
     """Always tried first, since a rollback cannot bring back the counter of a stage that was already replaced."""
     new = {
-        (step.program, change.wanted.link.ethernet): None
+        (cast("Stage", step.program), change.wanted.link.ethernet): None
         for change in changes
         if change.wanted.egress.gates or change.wanted.ingress.gates
         for _direction, step in change.steps
@@ -65,8 +65,7 @@ def _check_stages(changes: Iterable[Change]) -> None:
     if new:
         from .._kernel.stages import rehearse
 
-        for stage, ethernet in new:
-            rehearse(cast("Stage", stage), ethernet)
+        rehearse(new)
 
 
 def check_kernel(changes: Sequence[Change], check_mode: bool) -> None:
