@@ -17,6 +17,7 @@ repository: ""
 build_ignore:
   - .*
   - dev
+  - extensions
   - tests
   - pyproject.toml
   - "*.tar.gz"

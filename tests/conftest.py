@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-KERNEL_MARKERS = frozenset({"modern", "old", "own", "no_netem"})
+KERNEL_MARKERS = frozenset({"modern", "old", "own", "no_netem", "cards"})
 KERNEL_TESTS = Path(__file__).parent / "kernel"
+SLOW_TESTS = Path(__file__).parent / "slow"
 E2E_TESTS = Path(__file__).parent / "e2e"
 
 
@@ -15,8 +16,9 @@ def kernels_of(item):
     path = item.path.resolve()
     if path.is_relative_to(E2E_TESTS):
         return {"own"}
-    if path.is_relative_to(KERNEL_TESTS):
-        return {marker.name for marker in item.iter_markers()} & KERNEL_MARKERS or {"netem"}
+    for directory, default in ((KERNEL_TESTS, "netem"), (SLOW_TESTS, "own")):
+        if path.is_relative_to(directory):
+            return {marker.name for marker in item.iter_markers()} & KERNEL_MARKERS or {default}
     return set()
 
 

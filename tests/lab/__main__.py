@@ -10,6 +10,8 @@ from tests.lab.errors import LabError
 
 
 def _test(arguments: argparse.Namespace) -> int:
+    if arguments.slow:
+        return suite.run(suite.slow_tiers())
     return suite.run(suite.quick_tiers() if arguments.quick else suite.all_tiers())
 
 
@@ -47,8 +49,10 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev", description="Set up, test and measure chaos.network.")
     commands = parser.add_subparsers(required=True)
 
-    test = commands.add_parser("test", help="run the linters and every test")
-    test.add_argument("--quick", action="store_true", help="only ruff, mypy, the unit tests and the smoke tests")
+    test = commands.add_parser("test", help="run the linters and the tests")
+    tier = test.add_mutually_exclusive_group()
+    tier.add_argument("--slow", action="store_true", help="instead, the appliance's reboot and PCI network cards")
+    tier.add_argument("--quick", action="store_true", help="only ruff, mypy, the unit tests and the smoke tests")
     test.set_defaults(action=_test)
 
     commands.add_parser("lint", help="run the linters").set_defaults(action=_lint)

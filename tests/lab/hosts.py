@@ -4,7 +4,7 @@ import contextlib
 import shlex
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tests.lab import guest, scripts
@@ -46,15 +46,17 @@ def namespace_host(controller: Controller, namespace: Namespace) -> Iterator[Non
 
 
 @contextlib.contextmanager
-def guest_host(controller: Controller, bridge: str, address: str, systemd: bool = False) -> Iterator[Remote]:
-    """Boot Linux 6.1 with one interface, eth0, which is plugged into a bridge in the controller's namespace."""
+def guest_host(
+    controller: Controller, bridge: str, address: str, systemd: bool = False, hardware: Sequence[str] = ()
+) -> Iterator[Remote]:
+    """Boot Linux 6.1 with eth0 plugged into a bridge in the controller's namespace. `hardware` are kernel arguments."""
     namespace = controller.namespace
     namespace.ip("tuntap add tap0 mode tap", f"link set tap0 up master {bridge}")
     script = f"ip link set vec0 name eth0 up\nip address add {address}/24 dev eth0\n{_key_assignment(controller)}"
     script += scripts.text("logins", "systemd" if systemd else "sshd")
     with contextlib.ExitStack() as stack:
         with namespace.entered():
-            boot = guest.booted(guest.USER_MODE_LINUX, script, arguments=["vec0:transport=tap,ifname=tap0"])
+            boot = guest.booted(guest.USER_MODE_LINUX, script, arguments=["vec0:transport=tap,ifname=tap0", *hardware])
             booted = stack.enter_context(boot)
         try:
             wait_until(lambda: _answers_ssh(namespace, address), "the guest's sshd", _BOOT_TIMEOUT_S)

@@ -3,12 +3,13 @@
 import functools
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tests.lab import guest, packages, scripts
 from tests.lab.environment import with_pyroute2
 from tests.lab.errors import LabError
-from tests.lab.processes import UNSHARE, running
+from tests.lab.processes import UNSHARE, Command, running
 
 NAMES = ("6.1", "6.12", "own", "no-netem")
 DEFAULT_TIMEOUT_S = 900
@@ -50,6 +51,17 @@ def named(name: str | None) -> Kernel:
     if name == "no-netem":
         return own if "no_netem" in own.traits else Kernel("no-netem", frozenset({"no_netem"}), guest.USER_MODE_LINUX)
     return own if "netem" in own.traits else named("6.1")
+
+
+def with_network_cards() -> Kernel:
+    """Linux 6.12 with two kinds of card, in PCI slots 0a to 0c. No cable is plugged in."""
+    packages.require(packages.NETWORK)
+    cards = ("e1000,addr=0a", "virtio-net-pci,addr=0b", "virtio-net-pci,addr=0c")
+
+    def command(image: Path, job: Path) -> Command:
+        return [*guest.QEMU.command(image, job), *(word for card in cards for word in ("-device", f"{card},romfile="))]
+
+    return Kernel("6.12", frozenset({"netem", "cards"}), replace(guest.QEMU, command=command))
 
 
 def _own_kernel_has_netem() -> bool:

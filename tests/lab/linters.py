@@ -33,6 +33,8 @@ def mypy() -> int:
         str(CHECKOUT / "pyproject.toml"),
         "-p",
         "ansible_collections.chaos.network.plugins",
+        "-p",
+        "ansible_collections.chaos.network.appliance",
     ]
     return _status(product, cwd=Path(collections)) | _status(["mypy"])
 

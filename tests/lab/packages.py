@@ -29,6 +29,8 @@ GUESTS = {
     "/usr/share/keyrings/debian-archive-keyring.gpg": "debian-archive-keyring",
 }
 EMULATOR = {"cpio": "cpio", "qemu-system-x86_64": "qemu-system-x86"}
+DISKS = {"mkfs.ext4": "e2fsprogs"}
+OPERATORS = {"curl": "curl", "tmux": "tmux"}
 GIT = {"git": "git"}
 SHELLCHECK = {"shellcheck": "shellcheck"}
 LOGINS = {"ssh": "openssh-client", "sshd": "openssh-server", "sudo": "sudo"}

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tests.lab import images, kernels, linters, packages
+from tests.lab import images, kernels, linters, packages, wheels
 from tests.lab.cache import CHECKOUT
 from tests.lab.environment import OLDEST_PYROUTE2
 from tests.lab.errors import LabError
@@ -43,11 +43,17 @@ def all_tiers() -> list[Tier]:
     ]
 
 
-def end_to_end(pytest_arguments: Sequence[str]) -> int:
+def slow_tiers() -> list[Tier]:
+    cards = functools.partial(kernels.with_network_cards().run, ["pytest", "tests/slow"])
+    return [Tier("PCI network cards", cards), Tier("appliance's life", lambda: end_to_end([], "slow"))]
+
+
+def end_to_end(pytest_arguments: Sequence[str], directory: str = "e2e") -> int:
     # The sandbox has no network, so everything is fetched first.
-    packages.require(packages.GIT | packages.LOGINS | packages.SYSTEMD)
+    packages.require(packages.GIT | packages.LOGINS | packages.SYSTEMD | packages.DISKS | packages.OPERATORS)
     images.user_mode_linux()
-    return kernels.named("own").run(["pytest", str(CHECKOUT / "tests" / "e2e"), *pytest_arguments])
+    wheels.fetch()
+    return kernels.named("own").run(["pytest", str(CHECKOUT / "tests" / directory), *pytest_arguments])
 
 
 def run(tiers: Sequence[Tier]) -> int:

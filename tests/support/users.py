@@ -28,7 +28,7 @@ def _become(capabilities):
 
 def run_with(capabilities, function):
     """In a child process. That user may not be able to read the checkout, so the collection is imported first."""
-    detach._import_everything()
+    detach.import_everything()
 
     def limited():
         _become(capabilities)

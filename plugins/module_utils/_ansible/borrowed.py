@@ -1,4 +1,4 @@
-"""Loading the copy of pyroute2 that the action plugin brought."""
+"""Files that an action plugin brought, such as a copy of pyroute2."""
 
 from __future__ import annotations
 
@@ -10,14 +10,19 @@ from pathlib import Path
 from .._model.errors import UnsupportedError
 
 
-def borrow(path: str, sha256: str) -> None:
-    """The file belongs to the login user and we may be root, so it is checked, and then imported from memory."""
+def checked(what: str, path: str, sha256: str) -> bytes:
+    """The file belongs to the login user and we may be root, so it is read once, and then used from memory."""
     try:
         archive = Path(path).read_bytes()
     except OSError as error:
-        raise UnsupportedError(f"The copy of pyroute2 at {path}: {error.strerror}. Install pyroute2 here.") from None
+        raise UnsupportedError(f"{what} at {path}: {error.strerror}. Check Ansible's remote_tmp.") from None
     if hashlib.sha256(archive).hexdigest() != sha256:
-        raise UnsupportedError(f"The copy of pyroute2 at {path} is not the one that the controller sent. Try again.")
+        raise UnsupportedError(f"{what} at {path} is not the one that the controller sent. Try again.")
+    return archive
+
+
+def borrow(path: str, sha256: str) -> None:
+    archive = checked("The copy of pyroute2", path, sha256)
     descriptor = os.memfd_create("pyroute2.zip")
     os.write(descriptor, archive)
     sys.path.insert(0, f"/proc/self/fd/{descriptor}")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from .. import api
+from .._kernel.privilege import NET_ADMIN, PRIVATE_PYTHON, has_capability
 
 Json = dict[str, Any]
 Call = Callable[[Json, bool, api.Controller], Json]
@@ -43,7 +45,17 @@ def _perform(call: Call, options: Json, check_mode: bool, hints: Mapping[str, An
     return call(options, check_mode, controller)
 
 
+def _gain_capabilities() -> None:
+    """A member of chaos_setcap's group starts again in that role's interpreter."""
+    if os.geteuid() and os.access(PRIVATE_PYTHON, os.X_OK) and not has_capability(NET_ADMIN):
+        from ansible.module_utils.common.respawn import has_respawned, respawn_module
+
+        if not has_respawned():
+            respawn_module(PRIVATE_PYTHON)
+
+
 def run(spec: Json, call: Call, returns_rules: bool = True) -> None:
+    _gain_capabilities()
     module = AnsibleModule({**spec, "controller": _CONTROLLER}, supports_check_mode=True)
     options = {key: module.params[key] for key in spec if module.params[key] is not None}
     try:

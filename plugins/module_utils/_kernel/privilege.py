@@ -8,6 +8,8 @@ from pathlib import Path
 from .._model.errors import UnsupportedError
 
 NET_ADMIN, SYS_ADMIN, BPF = 12, 21, 39
+# The role chaos_setcap installs this interpreter, which has our capabilities and which only one group can run.
+PRIVATE_PYTHON = "/opt/chaos/setcap/bin/python3"
 
 
 def has_capability(number: int) -> bool:
@@ -17,5 +19,6 @@ def has_capability(number: int) -> bool:
 
 def lacks_net_admin() -> UnsupportedError:
     return UnsupportedError(
-        "Changing an interface needs CAP_NET_ADMIN. Use `become: true`, or give a container `--cap-add NET_ADMIN`."
+        "Changing an interface needs CAP_NET_ADMIN. Use `become: true`, join the group of the role chaos_setcap, "
+        "or give a container `--cap-add NET_ADMIN`."
     )

@@ -31,7 +31,10 @@ def _parsed(name: str, source: str, data: bytes) -> Table:
 def by_name(name: str) -> Table:
     if name in tables.BUILT_IN_IDS:
         return tables.built_in(name)
-    path = Path(DIRECTORY, f"{name}.table")
+    return from_file(name, Path(DIRECTORY, f"{name}.table"))
+
+
+def from_file(name: str, path: Path) -> Table:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:

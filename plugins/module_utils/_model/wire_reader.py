@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -49,7 +51,7 @@ _OUTAGE: Fields = {
     "percent": ("drop.window.percent", _PERCENT, False),
 }
 _CYCLE: Fields = {"period_ns": ("drop.window.period", _NS, True), "jitter_ns": ("drop.window.jitter", _NS, False)}
-_TAGGED: dict[str, tuple[str, dict[str, Fields]]] = {
+TAGGED: dict[str, tuple[str, dict[str, Fields]]] = {
     "latency": ("kind", {"constant": _DELAY, "stochastic": {**_DELAY, **_JITTER}}),
     "loss": ("model", {"random": _chance("loss"), "gilbert-elliott": _GEMODEL}),
     "queue": (
@@ -62,7 +64,7 @@ _TAGGED: dict[str, tuple[str, dict[str, Fields]]] = {
     ),
     "drop.window": ("kind", {"single": _OUTAGE, "recurring": {**_OUTAGE, **_CYCLE}}),
 }
-_PLAIN: dict[str, Fields] = {
+PLAIN: dict[str, Fields] = {
     "duplicate": _chance("duplicate"),
     "corrupt": _chance("corrupt"),
     "reorder": {**_chance("reorder"), "gap": ("reorder_gap", _COUNT, False)},
@@ -80,14 +82,14 @@ _PLAIN: dict[str, Fields] = {
     "drop.quota": {"bytes": ("drop.quota.bytes", _COUNT, True), "percent": ("drop.quota.percent", _PERCENT, False)},
     "drop.flow": {"fields": ("drop.flow.fields", _LIST, False), "one_in": ("drop.flow.one_in", _COUNT, True)},
 }
-_SCALARS = {"seed": _COUNT, "ecn": _FLAG, "drop.nth": _COUNT, "drop.filter": _LIST}
+SCALARS = {"seed": _COUNT, "ecn": _FLAG, "drop.nth": _COUNT, "drop.filter": _LIST}
 
 
 def _fields(name: str, section: object) -> Fields:
-    if name in _PLAIN:
-        read_mapping(name, section, _PLAIN[name])
-        return _PLAIN[name]
-    tag, variants = _TAGGED[name]
+    if name in PLAIN:
+        read_mapping(name, section, PLAIN[name])
+        return PLAIN[name]
+    tag, variants = TAGGED[name]
     given = read_mapping(name, section, [tag, *{key: None for fields in variants.values() for key in fields}])
     fields = variants[read(f"{name}.{tag}", given.get(tag, ""), values.choice(*variants))]
     read_mapping(name, section, [tag, *fields])
@@ -96,13 +98,13 @@ def _fields(name: str, section: object) -> Fields:
 
 def _options_in(prefix: str, wire: object) -> Iterator[tuple[str, Any]]:
     """Each option by its dotted path. `prefix` is empty, or names the section that holds these sections."""
-    paths = (path.removeprefix(prefix) for path in (*_TAGGED, *_PLAIN, *_SCALARS) if path.startswith(prefix))
+    paths = (path.removeprefix(prefix) for path in (*TAGGED, *PLAIN, *SCALARS) if path.startswith(prefix))
     known = dict.fromkeys(path.partition(".")[0] for path in paths)
     for written, section in read_mapping(prefix.rstrip(".") or "impairment", wire, known).items():
         name = prefix + written
-        if name in _SCALARS:
-            yield name, read(name, section, _SCALARS[name])
-        elif name in _TAGGED or name in _PLAIN:
+        if name in SCALARS:
+            yield name, read(name, section, SCALARS[name])
+        elif name in TAGGED or name in PLAIN:
             for key, (option, reader, required) in _fields(name, section).items():
                 if key in section:
                     yield option, read(f"{name}.{key}", section[key], reader)
@@ -110,6 +112,20 @@ def _options_in(prefix: str, wire: object) -> Iterator[tuple[str, Any]]:
                     raise InputError(f"{name}.{key} is missing. Give it, or leave {name} out.")
         else:
             yield from _options_in(f"{name}.", section)
+
+
+def path_of(option: str, wire: Any) -> str:
+    """The field of `wire` that gave an option, for an error message. Any other path stays as it is."""
+    sections = [
+        *PLAIN.items(),
+        *((name, fields) for name, (_tag, kinds) in TAGGED.items() for fields in kinds.values()),
+    ]
+    paths = [f"{name}.{key}" for name, fields in sections for key, field in fields.items() if field[0] == option]
+    for path in reversed(paths):
+        with contextlib.suppress(LookupError, TypeError):
+            functools.reduce(operator.getitem, path.split("."), wire)
+            return path
+    return option
 
 
 def from_wire(wire: object) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _READY = b"ready"
 _PATIENCE_S = 60
 
 
-def _import_everything() -> None:
+def import_everything() -> None:
     """Ansible deletes a task's code when the task ends, so nothing may be left to import late."""
     root = __name__.rsplit(".", 2)[0]
     for layer in ("_model", "_plan", "_bpf", "_kernel", "_run", "_schedule"):
@@ -62,7 +62,7 @@ def _become(name: str, keep: Collection[int], answer: int, work: Callable[[], No
     try:
         os.setsid()
         if os.fork() == 0:
-            _import_everything()
+            import_everything()
             _shed_inheritance({*keep, answer})
             os.chdir("/")
             Path("/proc/thread-self/comm").write_text(name, encoding="ascii")

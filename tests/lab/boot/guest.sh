@@ -8,8 +8,12 @@ mount -t tmpfs tmpfs /run
 modprobe --dirname "${image:?}" overlay
 
 root=/run/root
-mkdir /run/upper /run/work /run/writable $root
-mount -t overlay -o lowerdir=/,upperdir=/run/upper,workdir=/run/work overlay $root
+layer=/run/layer
+mkdir $layer /run/writable $root
+# A guest that has a disk keeps its layer there, and so across a reboot.
+if [ -b /dev/ubda ]; then mount -t ext4 /dev/ubda $layer; fi
+mkdir -p $layer/upper $layer/work
+mount -t overlay -o lowerdir=/,upperdir=$layer/upper,workdir=$layer/work overlay $root
 mount "${writable_mount[@]:?}" /run/writable
 for directory in "${shared[@]:?}"; do mount --bind "/run/writable$directory" "$root$directory"; done
 mount --move /proc $root/proc

@@ -1,0 +1,3 @@
+"""Where chaosd listens."""
+
+SOCKET = "/run/chaos/chaosd.sock"

@@ -1,0 +1,53 @@
+"""The rules in the configuration. They are applied once in a boot, and again when they change.
+
+A note beside the socket, which goes at a reboot, says what was applied. So a restart undoes no one's later changes.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ...plugins.module_utils import api
+from ...plugins.module_utils._appliance import stored
+from .backend import Backend, Json
+
+
+def _places(applied: Iterable[Json]) -> list[Json]:
+    """As options that clear each."""
+    return [
+        {
+            "interface": state["port"],
+            "match": state.get("match", {}),
+            **{key: state[key] for key in ("direction", "layer")},
+        }
+        for state in applied
+    ]
+
+
+def apply(backend: Backend, service: Mapping[str, Any], note: Path) -> None:
+    names_profile = any(isinstance(rule, dict) and rule.get("profile") for rule in service["rules"])
+    declaration = {
+        "rules": service["rules"],
+        "tables": service["tables"],
+        "profiles": service["profiles"] if names_profile else {},
+        # A port that has been bound anew has lost its rules.
+        "ports": [binding["ifindex"] for binding in api.ports().values()],
+    }
+    earlier = stored.read(note, "declaration", "places") or {"declaration": None, "places": []}
+    if earlier["declaration"] == declaration:
+        return
+    try:
+        result = backend.impair({"rules": service["rules"]})
+    except api.ChaosError as error:
+        error.args = (f"The rules of chaos_service_rules cannot be applied. {error}",)
+        raise
+    places = _places(result["applied"])
+    for place in earlier["places"]:
+        if place not in places:
+            backend.clear(place)
+    stored.write(note, {"declaration": declaration, "places": places})
+    for state in result["applied"]:
+        logging.info("Declared on %s %s: %s", state["port"], state["direction"], state["summary"])

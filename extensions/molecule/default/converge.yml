@@ -1,0 +1,3 @@
+---
+- name: Build the appliance
+  ansible.builtin.import_playbook: chaos.network.appliance

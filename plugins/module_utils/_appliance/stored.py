@@ -1,0 +1,61 @@
+"""The appliance's files. Each is a JSON object with a `format`, and every later release must open it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._model.errors import ChaosError
+
+FORMAT = 1
+
+BRIDGE = Path("/etc/chaos/bridge.json")
+SERVICE = Path("/etc/chaos/service.json")
+
+
+def text(content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **content}, indent=2) + "\n"
+
+
+def read(path: Path, *keys: str) -> dict[str, Any] | None:
+    """None where there is no file. It must have `keys`, and others are passed over."""
+    remedy = "Remove it, and run the playbook chaos.network.appliance again."
+    try:
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise ChaosError(f"{path} cannot be read: {error}. {remedy}") from None
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise ChaosError(f"{path} has format {version}, from a later release. Use that release on this host.")
+    lacking = [key for key in keys if key not in content] if version == FORMAT else ["format"]
+    if lacking:
+        raise ChaosError(f"{path} has no valid `{lacking[0]}`. {remedy}")
+    return {key: content[key] for key in keys}
+
+
+def write(path: Path, content: Mapping[str, Any]) -> None:
+    draft = path.with_suffix(".new")
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir()
+            path.parent.chmod(0o755)
+        with draft.open("w", encoding="ascii") as file:
+            file.write(text(content))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(0o644)
+        draft.replace(path)
+    except OSError as error:
+        raise ChaosError(f"{path} cannot be written: {error.strerror}. Make room there, or use `become`.") from None
+
+
+def remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        path.parent.rmdir()

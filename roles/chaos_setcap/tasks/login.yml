@@ -1,0 +1,3 @@
+---
+- name: Close the persistent connection
+  ansible.builtin.meta: reset_connection
