@@ -53,7 +53,7 @@ options:
     description: For V(survey), whether to return the facts of each interface, or only the names of the layers in use.
     type: raw
   interface:
-    description: For V(survey) with O(detail), names and altnames to look up.
+    description: For V(survey), names and altnames to look up.
     type: raw
   toward:
     description: For V(survey), addresses whose next hops to look up.

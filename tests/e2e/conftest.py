@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from tests.lab.controller import Controller
+from tests.lab.fleet import Fleet
 from tests.lab.hosts import guest_host, namespace_host
 from tests.support.network import CLIENT_IPV4, SERVER_IPV4, Network
 
@@ -63,3 +64,9 @@ def boot_guest(network):
 @pytest.fixture
 def guest(boot_guest):
     return boot_guest()
+
+
+@pytest.fixture
+def fleet():
+    with Fleet() as built:
+        yield built

@@ -50,16 +50,6 @@ def _unconfirmed(names: Mapping[int, str]) -> list[Json]:
     return []
 
 
-def _detail(session: Session, wanted: object, controller: Controller) -> Json:
-    from .._run import facts
-
-    found = session.find(read("interface", wanted, values.items))
-    return {
-        "interfaces": facts.read(Target(), False, controller),
-        "names": {pattern: matched[0].name for pattern, matched in found.items() if len(matched) == 1},
-    }
-
-
 def survey(given: Mapping[str, Any], controller: Controller) -> Json:
     with Sessions() as sessions:
         session = sessions.open(None)
@@ -68,13 +58,17 @@ def survey(given: Mapping[str, Any], controller: Controller) -> Json:
         for index, address, prefix in routes.addresses(session.netlink):
             if index in names:
                 addresses.setdefault(names[index], []).append(f"{logins.spelt(address)}/{prefix}")
+        named = session.find(read("interface", given.get("interface", []), values.items))
         found = {
             "machine": namespaces.identity(),
             "privileged": has_capability(NET_ADMIN),
             "addresses": addresses,
+            "names": {name: matched[0].name for name, matched in named.items() if len(matched) == 1},
             "unconfirmed": _unconfirmed(names),
             "next_hops": _next_hops(session, given.get("toward", [])),
         }
         if read("detail", given.get("detail", False), values.flag):
-            return {**found, **_detail(session, given.get("interface", []), controller)}
+            from .._run import facts
+
+            return {**found, "interfaces": facts.read(Target(), False, controller)}
         return {**found, "layers": sorted({place.layer for view in look(session, names) for place in view.held})}

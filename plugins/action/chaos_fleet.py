@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._model.errors import InputError
+from ..plugin_utils.fleet import coordinator, scene
+from ..plugin_utils.fleet.job import Json
+from ..plugin_utils.fleet.ledger import Ledger
+from ..plugin_utils.fleet.member import Member
+from ..plugin_utils.fleet.variables import PREFIX
+
+_ARGUMENTS = {
+    "step": {
+        "required": True,
+        "choices": ["begin", "survey", "plan", "rehearse", "apply", "verify", "confirm", "revert", "report"],
+    },
+    "job": {"choices": ["link", "status", "wan", "partition"]},
+    "run": {},
+}
+
+
+class ActionModule(ActionBase):
+    def variable(self, name: str) -> Any:
+        written = self._task_vars.get(PREFIX + name)
+        return None if written is None else scene.plain(PREFIX + name, self._templar.template(written))
+
+    def _begin(self, job: str) -> Json:
+        if self._task.get_play().strategy.rpartition(".")[2] in ("free", "host_pinned"):
+            raise InputError("Hosts must take each step together. Use `strategy: linear` in this play.")
+        return {"run": coordinator.begin(job, scene.of(self)).name}
+
+    def _take(self, step: str, ledger: Ledger) -> Json:
+        if step == "plan":
+            coordinator.plan(ledger, functools.cache(lambda: list(scene.routed_addresses(self))))
+            return {}
+        if step == "report":
+            result = coordinator.report(ledger, self._task.check_mode)
+            for note in result["notes"]:
+                Display().warning(note)
+            return result
+        return dict(getattr(Member(self, ledger), step)())
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
+        self._task_vars = task_vars or {}
+        arguments = self.validate_argument_spec(_ARGUMENTS, required_one_of=[("job", "run")])[1]
+        try:
+            if arguments["step"] == "begin":
+                return {"changed": False, **self._begin(arguments["job"])}
+            return {"changed": False, **self._take(arguments["step"], Ledger(str(arguments["run"])))}
+        except InputError as error:
+            return {"failed": True, "msg": f"{error} Nothing was changed.", "exception": None}

@@ -1,0 +1,155 @@
+"""One host's steps in a job. Each writes its outcome to the ledger, where a missing one counts as a failure."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ...module_utils._fleet.steps import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
+from ...module_utils._kernel import namespaces
+from ...module_utils._model import values
+from ...module_utils._model.errors import InputError
+from ...module_utils._model.values import read
+from . import coordinator, impairers
+from .coordinator import REHEARSE
+from .job import Json
+from .ledger import ORDER, QUESTION, Ledger
+
+_NOTHING_TO_DO = {"skipped": True, "msg": "This host has nothing to do in this step."}
+_KEPT = ("changed", "writes", "unconfirmed", "undo", "divergences")
+_SHOWN = ("changed", "failed", "unreachable", "msg", "applied", "divergences", "diff", "warnings", "deprecations")
+_SURVEYED = ("addresses", "names", "interfaces", "layers", "unconfirmed", "impairer")
+
+
+def _only(result: Json, keys: tuple[str, ...]) -> Json:
+    return {key: result[key] for key in keys if key in result}
+
+
+def _reason(result: Json) -> str:
+    """On one line, and safe to print."""
+    text = " ".join(str(result.get("msg") or "It failed without a message.").split())
+    text = "".join(filter(str.isprintable, text.removesuffix(" Nothing was changed.")))
+    return f"{'It is unreachable. ' if result.get('unreachable') else ''}{text.rstrip('.')}."
+
+
+def _is_controller(result: Json, transport: str) -> bool:
+    with contextlib.suppress(OSError, KeyError):
+        return bool(result["machine"] == namespaces.identity())
+    return transport.rpartition(".")[2] == "local"
+
+
+class Member:
+    def __init__(self, action: Any, ledger: Ledger) -> None:
+        self._action = action
+        self._ledger = ledger
+        self._host = str(action._task_vars["inventory_hostname"])
+        self._check_mode = bool(action._task.check_mode)
+
+    @functools.cached_property
+    def _order(self) -> Json:
+        return self._ledger.read(ORDER, self._host)
+
+    def _attempt(self, step: str, call: Callable[[impairers.Own], Json], kept: tuple[str, ...] = _KEPT) -> Json:
+        # A worker that runs out of time is ended from outside, and must count as one that may have written.
+        self._ledger.write(step, self._host, {})
+        try:
+            result = call(impairers.for_host(self._action, self._ledger.name))
+        except AnsibleConnectionFailure as error:
+            result = {"unreachable": True, "msg": str(error)}
+        except (AnsibleError, InputError) as error:
+            result = {"failed": True, "msg": str(error)}
+        failure = {"error": _reason(result)} if result.get("failed") or result.get("unreachable") else {}
+        self._ledger.write(step, self._host, {"answered": True, **_only(result, kept), **failure})
+        return result
+
+    def _outcome(self, step: str) -> Json:
+        return self._ledger.read(step, self._host)
+
+    def _may_take(self, step: str) -> bool:
+        return coordinator.is_due(self._ledger, step, self._host) and not coordinator.failed_step(self._ledger, step)
+
+    def survey(self) -> Json:
+        question, action = self._ledger.read(QUESTION, self._host), self._action
+
+        def ask(impairer: impairers.Own) -> Json:
+            interface = action.variable("host_interface")
+            interface = interface and read("chaos_host_interface", interface, values.text)
+            result = impairer.survey({**({"interface": [interface]} if interface else {}), **question["options"]})
+            return {
+                **result,
+                "is_controller": _is_controller(result, action._connection.transport),
+                "ssh_host": str(action._play_context.remote_addr),
+                "given_interface": interface,
+                "given_addresses": action.variable("host_addresses"),
+            }
+
+        result = self._attempt(
+            SURVEY, ask, (*_SURVEYED, "is_controller", "ssh_host", "given_interface", "given_addresses")
+        )
+        if question["bystander"] and "error" in self._outcome(SURVEY):
+            return {"skipped": True, "msg": self._outcome(SURVEY)["error"]}
+        needs_become = bool(action._task.become or not result.get("privileged", True))
+        return {**_only(result, ("failed", "unreachable", "msg", "warnings")), "needs_become": needs_become}
+
+    def _rehearsed(self, impairer: impairers.Own) -> Json:
+        checks = self._order.get("routes", ())
+        result = impairer.survey({"toward": [check["toward"] for check in checks]}) if checks else {}
+        for check in () if result.get("failed") else checks:
+            hops = result["next_hops"][check["toward"]]
+            if not hops or not set(hops) <= set(check["gateways"]):
+                return {"failed": True, "msg": check["otherwise"]}
+        if result.get("failed") or "change" not in self._order:
+            return _only(result, ("failed", "msg"))
+        return impairer.rehearse(self._order["change"], self._outcome(SURVEY))
+
+    def rehearse(self) -> Json:
+        """In check mode it stands for the change. Otherwise it shows only what the next step will not."""
+        if not self._order or "clear" in self._order:
+            return _NOTHING_TO_DO
+        result = self._attempt(REHEARSE, self._rehearsed)
+        if self._check_mode or not result.get("writes"):
+            return _only(result, _SHOWN)
+        return _only(result, ("failed", "unreachable", "msg"))
+
+    def _cleared(self, impairer: impairers.Own) -> Json:
+        results = [impairer.clear(arguments) for arguments in self._order["clear"]]
+        return {
+            **next((result for result in results if result.get("failed")), results[0]),
+            "changed": any(result.get("changed") for result in results),
+            "applied": [
+                _only(state, ("interface", "direction", "layer", "summary"))
+                for result in results
+                for state in result.get("applied", ())
+            ],
+            "diff": [result["diff"] for result in results if "diff" in result],
+        }
+
+    def apply(self) -> Json:
+        if "clear" in self._order:
+            return _only(self._attempt(APPLY, self._cleared), _SHOWN)
+        if self._check_mode or not self._may_take(APPLY):
+            return _NOTHING_TO_DO
+        arguments = (self._order["change"], self._outcome(SURVEY), coordinator.within(self._ledger))
+        return _only(self._attempt(APPLY, lambda impairer: impairer.apply(*arguments)), _SHOWN)
+
+    def verify(self) -> Json:
+        if not self._may_take(VERIFY):
+            return _NOTHING_TO_DO
+        arguments = (self._order["change"], self._outcome(SURVEY), coordinator.within(self._ledger))
+        return _only(self._attempt(VERIFY, lambda impairer: impairer.verify(*arguments)), _SHOWN)
+
+    def confirm(self) -> Json:
+        if not self._may_take(CONFIRM):
+            return _NOTHING_TO_DO
+        return _only(self._attempt(CONFIRM, lambda impairer: impairer.confirm()), _SHOWN)
+
+    def revert(self) -> Json:
+        touched = "change" in self._order and self._ledger.has(APPLY, self._host)
+        if not touched or not coordinator.failed_step(self._ledger):
+            return _NOTHING_TO_DO
+        undo = next(filter(None, (self._outcome(step).get("undo") for step in (VERIFY, APPLY, REHEARSE))), None)
+        return _only(self._attempt(REVERT, lambda impairer: impairer.revert(self._order["change"], undo)), _SHOWN)

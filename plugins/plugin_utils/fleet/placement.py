@@ -1,0 +1,155 @@
+"""Where each direction of a link is impaired, from what its hosts hold now."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
+
+from .job import Json, Surveys, some
+from .links import Endpoint, Link, controller_at
+
+UNREACHABLE, MISSING, OFF_PATH = "unreachable", "missing", "off-path"
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Packets of one direction leave by this interface. `toward` is the receiver's address, if that led to it."""
+
+    host: str
+    interface: str
+    toward: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Placed:
+    """`spots` go with the link's ways. A link with an `obstacle` can never be impaired, and has none."""
+
+    link: Link
+    spots: tuple[Spot | Problem, ...] = ()
+    obstacle: str | None = None
+
+
+def _addresses(answer: Json, interface: str) -> list[IPv4Interface | IPv6Interface]:
+    found = map(ip_interface, answer["addresses"].get(interface, ()))
+    return [address for address in found if not (address.version == 6 and address.is_link_local)]
+
+
+def _named(host: str, interface: str, surveys: Surveys) -> Spot | Problem:
+    answer = surveys.answers.get(host)
+    if answer is None:
+        return Problem(UNREACHABLE, surveys.error(host))
+    if interface not in answer["names"]:
+        return Problem(MISSING, f"{host} has no interface {interface}. Use one of {some(answer['interfaces'])}.")
+    return Spot(host, answer["names"][interface])
+
+
+def _nearest(middlebox: Json, addresses: Iterable[str]) -> dict[str, str]:
+    """The interfaces with the smallest subnet around each address, and that address."""
+    subnets = [(own.network, name) for name in middlebox["addresses"] for own in _addresses(middlebox, name)]
+    found: dict[str, str] = {}
+    for address in addresses:
+        around = [(network.prefixlen, name) for network, name in subnets if ip_address(address) in network]
+        for name in (name for length, name in around if length == max(around)[0]):
+            found.setdefault(name, address)
+    return found
+
+
+def _facing(link: Link, via: str, receiver: Endpoint, surveys: Surveys) -> Spot | Problem:
+    if receiver.host in link.facing:
+        return _named(via, link.facing[receiver.host], surveys)
+    if via not in surveys.answers:
+        return Problem(UNREACHABLE, surveys.error(via))
+    addresses = [receiver.address] if receiver.address else []
+    if not addresses:
+        end = _named(receiver.host, receiver.interface or "", surveys)
+        if isinstance(end, Problem):
+            return Problem(OFF_PATH, end.message) if end.kind == MISSING else end
+        addresses = [str(own.ip) for own in _addresses(surveys.answers[end.host], end.interface)]
+    found = _nearest(surveys.answers[via], addresses)
+    if len(found) == 1:
+        return Spot(via, *found.popitem())
+    where = f"the subnet of {receiver} ({some(addresses) or 'it has no address'})"
+    cause = f"{via} has {some(found)} on {where}" if found else f"{via} is not in the path: it is not on {where}"
+    return Problem(OFF_PATH, f"{cause}. Correct `via`, or name the interface that faces it in `via.interfaces`.")
+
+
+def _spots(link: Link, surveys: Surveys) -> tuple[Spot | Problem, ...]:
+    if not link.via:
+        return tuple(_named(sender.host, sender.interface or "", surveys) for sender, _receiver in link.ways)
+    there, back = (_facing(link, link.via, receiver, surveys) for _sender, receiver in link.ways)
+    if isinstance(there, Spot) and isinstance(back, Spot) and there.interface == back.interface:
+        problem = Problem(
+            OFF_PATH,
+            f"{link.via} is not in the path: both endpoints are behind its {there.interface}. "
+            "If that is a bridge, name the port that faces each in `via.interfaces`.",
+        )
+        return problem, problem
+    return there, back
+
+
+def _own_interfaces(end: Endpoint, answer: Json) -> Iterator[str]:
+    if end.interface in answer["names"]:
+        yield answer["names"][end.interface]
+    for name in answer["addresses"] if end.address else ():
+        if any(str(own.ip) == end.address for own in _addresses(answer, name)):
+            yield name
+
+
+def _on_management_path(link: Link, spots: Iterable[Spot], surveys: Surveys) -> Iterator[str]:
+    """A middlebox cannot see the connections that it forwards, so those are found from both sides."""
+    answers = surveys.answers
+    used = [(spot.host, spot.interface) for spot in spots]
+    ends = [
+        (end.host, name) for end in link.ends if end.host in answers for name in _own_interfaces(end, answers[end.host])
+    ]
+    for host, name in (*used, *ends):
+        if answers[host]["interfaces"].get(name, {}).get("management"):
+            yield f"{host}@{name} carries Ansible's own connections"
+    for host, name in used if link.via else ():
+        for own in _addresses(answers[host], name):
+            behind = [address for address in surveys.routed() if ip_address(address) in own.network]
+            if set(behind) - {str(own.ip)}:
+                yield f"{host}@{name} leads to {some(behind)}, where Ansible manages another host"
+
+
+def place(link: Link, surveys: Surveys, inventory: Collection[str]) -> Placed:
+    obstacle = link.obstacle(inventory)
+    for end in link.ends:
+        if surveys.answers.get(end.host, {}).get("is_controller"):
+            obstacle = controller_at(end.host)
+    if obstacle:
+        return Placed(link, obstacle=obstacle)
+    spots = _spots(link, surveys)
+    cause = next(_on_management_path(link, [spot for spot in spots if isinstance(spot, Spot)], surveys), None)
+    if cause:
+        return Placed(link, obstacle=f"{cause}. Use chaos_impair there, with `management: spare`.")
+    return Placed(link, spots)
+
+
+def route_check(placed: Placed, way: int, surveys: Surveys) -> Json | None:
+    """Being on both subnets does not put a middlebox in the path: it must be the sender's next hop."""
+    sender, receiver = placed.link.ways[way]
+    there, back = placed.spots[way], placed.spots[1 - way]
+    answer = surveys.answers.get(sender.host)
+    if not (isinstance(there, Spot) and isinstance(back, Spot) and there.toward and back.toward):
+        return None
+    if not answer or answer.get("impairer"):
+        return None
+    return {
+        "toward": there.toward,
+        "gateways": [own.partition("/")[0] for own in surveys.answers[back.host]["addresses"][back.interface]],
+        "otherwise": f"{back.host} is not in the path of {placed.link.name}: {sender.host} does not send to "
+        f"{receiver.host} ({there.toward}) through it. Correct the route or `via`, or give `via.interfaces`.",
+    }
+
+
+def is_foreign(spot: Spot, surveys: Surveys) -> bool:
+    facts = surveys.answers[spot.host]["interfaces"][spot.interface]
+    return facts["status"] == "foreign" or any(item["field"] == "qdisc-root" for item in facts.get("divergences", ()))

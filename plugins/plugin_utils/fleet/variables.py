@@ -1,0 +1,97 @@
+"""Reading the playbooks' variables, which may have come through `-e name=value`."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from ...module_utils._model import values
+from ...module_utils._model.errors import InputError
+from ...module_utils._model.request import IMPAIR_KEYS, RULE_KEYS
+from ...module_utils._model.rule import EVERYTHING
+from ...module_utils._model.values import read
+from .job import Scene
+
+PREFIX = "chaos_"
+MAX_ROWS = 100_000
+
+_FIXED_BY_THE_LINK = ("interface", "netns", "direction", "management")
+LINK_OPTIONS = tuple(key for key in RULE_KEYS if key not in _FIXED_BY_THE_LINK)
+_KNOWN = (
+    *LINK_OPTIONS,
+    *("link", "links", "link_state", "from", "profiles", "impairer", "host_interface", "host_addresses"),
+    *("wan_paths", "wan_state", "wan_expire", "confirm_within", "step_timeout"),
+    *("partition_sides", "partition_state", "partition_expire", "partition_one_way"),
+)
+_TIMES = ("delay", "jitter", "rtt", "expire")
+
+
+def structured(path: str, value: Any) -> Any:
+    """`-e name=value` gives only text, so a list or a mapping arrives unparsed. Blank text is no value."""
+    if not isinstance(value, str):
+        return value
+    if not value.lstrip().startswith(("{", "[")):
+        return value if value.strip() else None
+    try:
+        return yaml.safe_load(value)
+    except yaml.YAMLError:
+        raise InputError(
+            f"{path}: {value[:80]!r} is not whole. `-e name=value` ends a value at a space, "
+            f"""so write `-e '{{"{path}": ...}}'`."""
+        ) from None
+
+
+def require_units(prefix: str, written: Mapping[str, Any]) -> None:
+    """`-e 'delay=1 s'` arrives as `1`, which a module would take for a millisecond."""
+    for name in _TIMES:
+        number = str(written.get(name, "")).strip()
+        if re.fullmatch(r"\+?[0-9.,]+(e[+-]?[0-9]+)?", number) and re.search("[1-9]", number):
+            raise InputError(f"{prefix}{name}: {number!r} needs a unit. Write {number}ms or {number}s, with no space.")
+
+
+@contextlib.contextmanager
+def named_with(prefix: str) -> Iterator[None]:
+    """Makes the model's errors name the variable, where they name the option."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from None
+
+
+def is_absent(scene: Scene, name: str) -> bool:
+    state = scene.variable(name)
+    return state is not None and read(PREFIX + name, state, values.choice("present", "absent")) == "absent"
+
+
+def rows(scene: Scene, name: str) -> Iterator[tuple[str, Any]]:
+    """The rows of a table, each with its path. Groups may define different parts of it."""
+    for table in scene.tables(name):
+        if not isinstance(table, list):
+            raise InputError(f"{PREFIX}{name} is not a list. Put `- ` before each entry.")
+        if len(table) > MAX_ROWS:
+            raise InputError(f"{PREFIX}{name}: {len(table)} entries are too many. Give at most {MAX_ROWS}.")
+        yield from ((f"{PREFIX}{name}[{at}]", row) for at, row in enumerate(table) if row is not None)
+
+
+def present(path: str, written: object, known: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.read_mapping(path, written, known).items() if value is not None}
+
+
+def refuse_slips(typed: Collection[str]) -> None:
+    """Ansible ignores an extra variable that nothing reads, and the fault would then be another than was meant."""
+    for variable in typed:
+        name = variable.lower().removeprefix(PREFIX)
+        if not variable.lower().startswith(PREFIX) or variable.removeprefix(PREFIX) in _KNOWN:
+            continue
+        if name in vars(EVERYTHING):
+            raise InputError(f"""{variable} is not a variable. Write `-e '{{"chaos_match": {{"{name}": ...}}}}'`.""")
+        if name in IMPAIR_KEYS and name not in _KNOWN:
+            raise InputError(f"{variable} is not a variable of the playbooks. Remove it, or use chaos_impair.")
+        close = difflib.get_close_matches(name, _KNOWN, 1, cutoff=0.8)
+        if close:
+            raise InputError(f"{variable} is not a variable. Did you mean `{PREFIX}{close[0]}`? If not, rename it.")

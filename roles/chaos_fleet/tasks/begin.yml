@@ -1,0 +1,7 @@
+---
+- name: Read the request # noqa: run-once[task]
+  chaos.network.chaos_fleet:
+    step: begin
+    job: "{{ chaos_fleet_job }}"
+  run_once: true
+  register: chaos_fleet_begun

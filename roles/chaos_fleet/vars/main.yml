@@ -1,0 +1,2 @@
+---
+chaos_fleet_timeout: "{{ chaos_step_timeout | default(120) }}"

@@ -1,0 +1,14 @@
+---
+- name: Take the steps
+  ansible.builtin.import_role:
+    name: chaos.network.chaos_fleet
+    rolespec_validate: false
+  vars:
+    chaos_fleet_job: partition
+
+- name: Report # noqa: run-once[task]
+  chaos.network.chaos_fleet:
+    step: report
+    run: "{{ chaos_fleet_begun.run }}"
+  run_once: true
+  register: chaos_partition_result
