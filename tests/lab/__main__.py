@@ -45,13 +45,17 @@ def _bench(arguments: argparse.Namespace) -> int:
     return kernels.named("own").run(["python", "-P", "-m", "tests.bench", *arguments.arguments], timeout_s=3600)
 
 
+def _fuzz(arguments: argparse.Namespace) -> int:
+    os.execvp("python", ["python", "-P", "-m", "tests.fuzz", *arguments.arguments])
+
+
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev", description="Set up, test and measure chaos.network.")
     commands = parser.add_subparsers(required=True)
 
     test = commands.add_parser("test", help="run the linters and the tests")
     tier = test.add_mutually_exclusive_group()
-    tier.add_argument("--slow", action="store_true", help="instead, the appliance's reboot and PCI network cards")
+    tier.add_argument("--slow", action="store_true", help="instead, the tests that take minutes each")
     tier.add_argument("--quick", action="store_true", help="only ruff, mypy, the unit tests and the smoke tests")
     test.set_defaults(action=_test)
 
@@ -74,6 +78,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     for name, action, summary in (
         ("e2e", _e2e, "run the end-to-end tests; arguments go to pytest"),
         ("bench", _bench, "time tasks against Ansible's ping; see ./dev bench --help"),
+        ("fuzz", _fuzz, "look for inputs that crash a parser; see ./dev fuzz --help"),
     ):
         # With no prefix of its own, the parser passes every option on.
         forwarder = commands.add_parser(name, help=summary, add_help=False, prefix_chars="\0")

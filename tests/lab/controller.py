@@ -95,7 +95,8 @@ class Controller(contextlib.ExitStack):
 
     def add(self, name: str, address: str, **variables: Any) -> None:
         """Put a host in the inventory. By default its Python is this one, which has pyroute2."""
-        self.inventory[name] = {"ansible_host": address, "ansible_python_interpreter": sys.executable, **variables}
+        python = os.environ.get("CHAOS_DEV_TARGET_PYTHON", sys.executable)
+        self.inventory[name] = {"ansible_host": address, "ansible_python_interpreter": python, **variables}
 
     def ssh(self, address: str, *command: str, stdin: str = "") -> str:
         """Run a command as root over a new connection, and return its output."""

@@ -1,0 +1,95 @@
+"""Our parsers, each fed raw bytes. Whatever the bytes, one may raise only ChaosError."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from ansible_collections.chaos.network.plugins.module_utils import api
+from ansible_collections.chaos.network.plugins.module_utils._kernel import cls_bpf, links, netlink, tc
+from ansible_collections.chaos.network.plugins.module_utils._model import options, request, tables, wire
+from ansible_collections.chaos.network.plugins.module_utils._model.match import read_match, spell_match
+from ansible_collections.chaos.network.plugins.module_utils._plan import stack
+
+_FRAME_BYTES = 1514
+_FIXED_FIELDS_BYTES = 20
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _json(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return _text(data)
+
+
+def _units(data: bytes) -> None:
+    """Every option that takes the value writes it back in a form that reads the same."""
+    for name, option in options.OPTIONS.items():
+        with contextlib.suppress(api.ChaosError):
+            value = option.read(name, _text(data))
+            if value and option.read(name, option.spell(value)) != value:
+                raise AssertionError(name)
+
+
+def _match(data: bytes) -> None:
+    match = read_match("match", _json(data), [])
+    if match and read_match("match", spell_match(match), []) != match:
+        raise AssertionError(match)
+
+
+def _task(data: bytes) -> None:
+    """As far as the settings of its qdiscs."""
+    for _target, edits in request.read_impair(_json(data)).entries:
+        for edit in edits:
+            stack.settings_for(options.build(edit.prefix, edit.given, edit.stated), _FRAME_BYTES, 0, 0)
+
+
+def _table(data: bytes) -> None:
+    tables.parse("name", "file", _text(data))
+
+
+def _wire(data: bytes) -> None:
+    api.from_wire(_json(data))
+
+
+def _netlink(data: bytes) -> None:
+    """Anyone with tc can give our qdiscs any settings, and they must still read as some rule."""
+    for kind in ("netem", "tbf", "pfifo"):
+        qdisc = tc._qdisc({"KIND": kind, "handle": 1, "parent": 0, "OPTIONS": data, "STATS2": data})
+        impairment = stack.impairment_of((qdisc.settings,), _FRAME_BYTES, "uniform")
+        stack.settings_for(impairment, _FRAME_BYTES, 0, 0)
+        json.dumps([options.spell(impairment), wire.to_wire(impairment, 0, 0)], allow_nan=False)
+    cls_bpf.decode(data)
+    netlink._reply(tc._MESSAGE, data.ljust(_FIXED_FIELDS_BYTES))
+    links._link(
+        {"index": 1, "NAME": data, "MTU": 0, "TXQLEN": 0, "type": 1, "flags": 0, "INFO": data, "ALTNAMES": data}
+    )
+
+
+def _netem_example() -> bytes:
+    from ansible_collections.chaos.network.plugins.module_utils._kernel import netem
+
+    given = options.read_options("", {"delay": 5, "jitter": 1, "loss": 1, "loss_correlation": 9, "corrupt": 2}, False)
+    return netem.encode(stack.settings_for(options.build("", given, ()), _FRAME_BYTES, 0, 0)[0], None)  # type: ignore[arg-type]
+
+
+_RULE = b"""{"interface": "eth0", "delay": "5ms", "jitter": 1, "rate": "1mbit", "queue": "9ms", "gemodel": {"p": 1},
+"duplicate": 1, "duplicate_correlation": 5, "drop": {"nth": 2, "window": {"start": "1s", "outage": "2s"}},
+"rules": [{"profile": "3g", "expire": 5, "exclude": [{"vlan": 1}], "slot": {"min_delay": "1ms"}}]}"""
+_WIRE = b"""{"latency": {"kind": "stochastic", "delay_ns": 5, "jitter_ns": 1},
+"loss": {"model": "random", "percent": 1.5},
+"rate": {"bits_per_second": 1000}, "queue": {"unit": "packets", "size": 8}, "seed": 0, "drop": {"nth": 2}}"""
+
+# Each with the inputs that the search starts from.
+TARGETS: dict[str, tuple[Callable[[bytes], None], list[bytes]]] = {
+    "units": (_units, [b"1m30s", b"0,5 %", b"1.25 MB/s", b"32KiB", b"1e3ms", b"100 packets"]),
+    "match": (_match, [b'{"host": ["10.0.0.0/8", "2001:db8::1"], "port": "80-90, 5", "proto": "tcp", "vlan": 7}']),
+    "task": (_task, [_RULE]),
+    "table": (_table, [b"Title\n# comment\n-32768 0\t5,6,7\r\n32767\n"]),
+    "wire": (_wire, [_WIRE]),
+    "netlink": (_netlink, [_netem_example(), bytes.fromhex("28000100") + bytes(range(36))]),
+}
