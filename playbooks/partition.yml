@@ -9,3 +9,5 @@
       ansible.builtin.import_role:
         name: chaos.network.chaos_partition
         rolespec_validate: false
+      vars:
+        chaos_fleet_is_whole_play: true

@@ -11,3 +11,4 @@
         rolespec_validate: false
       vars:
         chaos_link_state: absent
+        chaos_fleet_is_whole_play: true

@@ -3,6 +3,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -28,10 +29,10 @@ class ActionModule(ActionBase):
         written = self._task_vars.get(PREFIX + name)
         return None if written is None else scene.plain(PREFIX + name, self._templar.template(written))
 
-    def _begin(self, job: str) -> Json:
+    def _begin(self, job: str) -> Ledger:
         if self._task.get_play().strategy.rpartition(".")[2] in ("free", "host_pinned"):
             raise InputError("Hosts must take each step together. Use `strategy: linear` in this play.")
-        return {"run": coordinator.begin(job, scene.of(self)).name}
+        return coordinator.begin(job, scene.of(self))
 
     def _take(self, step: str, ledger: Ledger) -> Json:
         if step == "plan":
@@ -48,9 +49,9 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
         arguments = self.validate_argument_spec(_ARGUMENTS, required_one_of=[("job", "run")])[1]
-        try:
-            if arguments["step"] == "begin":
-                return {"changed": False, **self._begin(arguments["job"])}
+        if arguments["step"] != "begin":
             return {"changed": False, **self._take(arguments["step"], Ledger(str(arguments["run"])))}
-        except InputError as error:
-            return {"failed": True, "msg": f"{error} Nothing was changed.", "exception": None}
+        try:
+            return {"changed": False, "run": self._begin(arguments["job"]).name, "failure": None}
+        except (InputError, AnsibleError) as error:
+            return {"changed": False, "failure": f"{error} Nothing was changed."}

@@ -53,6 +53,10 @@ run:
   description: The name of this run of the job.
   returned: from V(begin)
   type: str
+failure:
+  description: Why the job cannot begin or has failed, or null. The step itself does not fail.
+  returned: from V(begin) and V(report)
+  type: str
 changed_hosts:
   description: The hosts whose rules changed, or in check mode would.
   returned: from V(report)

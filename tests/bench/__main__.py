@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 
-from tests.bench import calls, drops, scale, tasks
+from tests.bench import calls, drops, fleets, scale, tasks
 from tests.bench.figures import print_table
 from tests.lab import kernels
 
@@ -26,6 +26,8 @@ TABLES: dict[str, Callable[[int], None]] = {
     "growth": scale.print_growth,
     "bystanders": scale.print_bystanders,
     "drop": drops.print_costs,
+    "fleet": fleets.print_steps,
+    "planning": fleets.print_planning,
     "fidelity": _fidelity,
 }
 ROWS = [*tasks.ROWS, *calls.CALL_ROWS, *calls.EXPIRY_ROWS, *TABLES]

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tests.lab.controller import Controller, Play, Run
+from tests.lab.controller import Controller, Play, Run, Task
 from tests.lab.hosts import Remote, guest_host, namespace_host
 from tests.lab.processes import wait_until
+from tests.support import witness
 from tests.support.network import Namespace, Network
 
 _CONTROLLER = "10.77.0.1"
@@ -23,6 +24,24 @@ def playbook(name: str) -> list[Play]:
 def extra(**variables: Any) -> list[str]:
     """The arguments that set variables, which are named without `chaos_`."""
     return ["--extra-vars", json.dumps({f"chaos_{name}": value for name, value in variables.items()})]
+
+
+def job(role: str, **variables: Any) -> Task:
+    """A role, with variables that are named without `chaos_`."""
+    return {
+        "ansible.builtin.import_role": {"name": f"chaos.network.chaos_{role}", "rolespec_validate": False},
+        "vars": {f"chaos_{name}": value for name, value in variables.items()},
+    }
+
+
+def surviving(task: Task) -> Task:
+    return {"block": [task], "rescue": [{"ansible.builtin.meta": "noop"}]}
+
+
+def reports(run: Run) -> list[dict[str, Any]]:
+    """The result of each job, whether it got as far as its report or not."""
+    ends = (o for o in run.outcomes if o.name == "Report" or o.result.get("failure"))
+    return [outcome.result for outcome in ends]
 
 
 class Fleet(contextlib.ExitStack):
@@ -95,6 +114,13 @@ class Fleet(contextlib.ExitStack):
     def link(self, name: str, *hosts: str, interface: str = "eth1", **more: Any) -> None:
         endpoints = [{"host": host, "interface": interface} for host in hosts]
         self.variables.setdefault("chaos_links", []).append({"name": name, "endpoints": endpoints, **more})
+
+    def rates(self, interface: str = "eth1") -> dict[str, list[float]]:
+        """The Mbit/s of every token bucket that tc sees on each host's interface."""
+        return {
+            name: sorted(q["options"]["rate"] * 8 / 1e6 for q in witness.qdiscs(host, interface) if q["kind"] == "tbf")
+            for name, host in self.hosts.items()
+        }
 
     def cut_off(self, name: str) -> None:
         """To Ansible the host is dead: its connection is closed, and it cannot make another."""

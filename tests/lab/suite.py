@@ -45,7 +45,11 @@ def all_tiers() -> list[Tier]:
 
 def slow_tiers() -> list[Tier]:
     cards = functools.partial(kernels.with_network_cards().run, ["pytest", "tests/slow"])
-    return [Tier("PCI network cards", cards), Tier("appliance's life", lambda: end_to_end([], "slow"))]
+    return [
+        Tier("PCI network cards", cards),
+        Tier("appliance's life", lambda: end_to_end([], "slow")),
+        Tier("exhaustive end to end", lambda: end_to_end(["-m", "slow", "--numprocesses", "2"])),
+    ]
 
 
 def end_to_end(pytest_arguments: Sequence[str], directory: str = "e2e") -> int:
@@ -53,7 +57,8 @@ def end_to_end(pytest_arguments: Sequence[str], directory: str = "e2e") -> int:
     packages.require(packages.GIT | packages.LOGINS | packages.SYSTEMD | packages.DISKS | packages.OPERATORS)
     images.user_mode_linux()
     wheels.fetch()
-    return kernels.named("own").run(["pytest", str(CHECKOUT / "tests" / directory), *pytest_arguments])
+    tests = str(CHECKOUT / "tests" / directory)
+    return kernels.named("own").run(["pytest", tests, "-m", "not slow", *pytest_arguments])
 
 
 def run(tiers: Sequence[Tier]) -> int:

@@ -169,5 +169,5 @@ def report(ledger: Ledger, check_mode: bool) -> Json:
         "changed_hosts": [host for host, outcome in last.items() if outcome.get("changed")],
         "divergences": [{"host": host, **item} for host, got in last.items() for item in got.get("divergences", ())],
         "notes": planned["warnings"],
-        **({"failed": True, "msg": failure} if failure else {}),
+        "failure": failure,
     }

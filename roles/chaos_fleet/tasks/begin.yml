@@ -5,3 +5,8 @@
     job: "{{ chaos_fleet_job }}"
   run_once: true
   register: chaos_fleet_begun
+
+- name: Refuse a bad request
+  ansible.builtin.import_tasks: fail.yml
+  vars:
+    chaos_fleet_failure: "{{ chaos_fleet_begun.failure }}"

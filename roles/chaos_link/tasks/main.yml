@@ -13,3 +13,10 @@
     run: "{{ chaos_fleet_begun.run }}"
   run_once: true
   register: chaos_link_result
+
+- name: Fail if the job did
+  ansible.builtin.import_role:
+    name: chaos.network.chaos_fleet
+    tasks_from: fail
+  vars:
+    chaos_fleet_failure: "{{ chaos_link_result.failure }}"
