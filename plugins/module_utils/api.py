@@ -39,6 +39,7 @@ __all__ = [
     "ports",
     "read",
     "read_stats",
+    "scenario",
 ]
 
 
@@ -69,6 +70,17 @@ def clear(*, check_mode: bool = False, **options: Any) -> dict[str, Any]:
     parsed = request.read_clear(options)
     _prepare(check_mode)
     return clearing.clear(parsed, check_mode)
+
+
+def scenario(
+    *, check_mode: bool = False, controller: Controller = UNKNOWN, trace_name: str | None = None, **options: Any
+) -> dict[str, Any]:
+    """Start a scenario, as chaos_scenario does. Messages call the trace by `trace_name`, or else by its path."""
+    from ._scenario import script, starting
+
+    _prepare(check_mode)
+    with script.reading(options, trace_name) as parsed:
+        return starting.start(parsed, check_mode, controller)
 
 
 def change(*, check_mode: bool = False, controller: Controller = UNKNOWN, **options: Any) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """Fresh namespaces for each test. The test's thread runs inside the one that it impairs."""
 
+import shutil
+
 import pytest
 
+from ansible_collections.chaos.network.plugins.module_utils._schedule import home
 from tests.support import processes
 from tests.support.network import Network
 
@@ -18,11 +21,18 @@ def network():
         yield built
 
 
+def _remove_schedule(namespace):
+    """The next test's namespace may get the same inode, and would take these jobs over."""
+    with namespace.entered():
+        shutil.rmtree(home.directory(), ignore_errors=True)
+
+
 @pytest.fixture
 def enter(network):
     """Move the test into a namespace until it ends."""
 
     def enter_namespace(namespace):
+        network.callback(_remove_schedule, namespace)
         network.callback(processes.kill_runners, namespace)
         return network.enter_context(namespace.entered())
 

@@ -17,7 +17,7 @@ from .._model.errors import ChaosError
 PATIENCE_S = 120.0
 # Interfaces share locks, so that a thousand of them do not need a thousand descriptors.
 _LOCKS = 256
-_POLL_S = 0.003
+POLL_S = 0.003
 
 
 def _bind(holder: socket.socket, name: str) -> None:
@@ -33,7 +33,7 @@ def _bind(holder: socket.socket, name: str) -> None:
                     f"Another writer has held this interface for {PATIENCE_S:g} seconds. "
                     f"Find it with `ss -xap src @{name}`, and end it."
                 ) from None
-            time.sleep(_POLL_S)
+            time.sleep(POLL_S)
         else:
             return
 

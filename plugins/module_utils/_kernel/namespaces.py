@@ -28,9 +28,13 @@ def own_inode() -> int:
     return Path(OWN).stat().st_ino
 
 
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")[:8]
+
+
 def identity() -> str:
     """Tells our namespace from every other, on any machine and after any boot."""
-    return f"{own_inode()}-{Path('/proc/sys/kernel/random/boot_id').read_text(encoding='ascii')[:8]}"
+    return f"{own_inode()}-{boot_id()}"
 
 
 def _libc(function: str, *arguments: int) -> None:

@@ -20,7 +20,7 @@ from .attributes import U32, only_attributes, unpack_attributes
 TIMEOUT_S = 10.0
 
 # linux/netlink.h
-REPLACE, EXCLUSIVE, CREATE = 0x100, 0x200, 0x400
+ECHO, REPLACE, EXCLUSIVE, CREATE = 0x8, 0x100, 0x200, 0x400
 ROUTE_FAMILY, GENERIC_FAMILY = 0, 16
 _REQUEST, _ACK, _DUMP_INTERRUPTED, _DUMP = 0x1, 0x4, 0x10, 0x300
 _ERROR, _DONE = 2, 3

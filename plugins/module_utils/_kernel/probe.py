@@ -10,7 +10,7 @@ from .._model.errors import ChaosError, UnsupportedError
 from .._model.rule import EGRESS
 from .._plan import handles
 from .._plan.features import INGRESS_HOOK, SCOPES, SEED, SEVERAL_DUPLICATING
-from .._plan.objects import HTB, NETEM, REDIRECT, TBF, Link, Netem, Program, Qdisc, State, Tbf
+from .._plan.objects import HTB, NETEM, PLUG, REDIRECT, TBF, Link, Netem, Program, Qdisc, State, Tbf
 from .._plan.operations import CREATE, REPLACE, ClassStep, FilterStep, HelperStep, HookStep, QdiscStep, Step
 from .._plan.planner import CLSACT
 from . import cls_bpf, links, namespaces, tc
@@ -27,6 +27,7 @@ _SPLIT: tuple[Step, ...] = (
 _EXPERIMENTS: dict[str, tuple[Step, ...]] = {
     NETEM: (QdiscStep(REPLACE, Qdisc(NETEM, 1 << 16, handles.ROOT_PARENT, Netem(1))),),
     TBF: (QdiscStep(REPLACE, Qdisc(TBF, 2 << 16, handles.ROOT_PARENT, Tbf(125_000, 0, 1, 0, 1 << 18))),),
+    PLUG: (QdiscStep(REPLACE, Qdisc(PLUG, 5 << 16, handles.ROOT_PARENT)),),
     SCOPES: (*_SPLIT, FilterStep(CREATE, _HTB.handle, 0, Program(cls_bpf.hook_code(0, claims=False), 1))),
     INGRESS_HOOK: (HelperStep(CREATE), QdiscStep(CREATE, CLSACT), HookStep(REDIRECT)),
     SEVERAL_DUPLICATING: (

@@ -40,6 +40,10 @@ def _tree(netlink: Netlink, index: int, qdiscs: Sequence[Qdisc]) -> Tree:
     filters = tc.list_filters(netlink, index, root.handle)
     classes = {slot: _stack(by_parent.get(root.handle | slot), by_owner) for slot in slots}
     tree = Tree(classes, root, _programs(filters, handles.CLASSIFIER_CHAIN), _programs(filters, handles.RECORD_CHAIN))
+    if any(slot in handles.RIG_SLOTS for slot in classes):
+        from .shapers import list_shapers
+
+        tree = replace(tree, shapers=list_shapers(netlink, index, root.handle))
     if not any(minor in handles.GATES for minor in classes):
         return tree
     from .gate_snapshot import with_gates

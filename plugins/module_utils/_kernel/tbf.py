@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import struct
 
-from .._model.units import SECOND
 from .._plan.objects import Tbf
-from .._plan.sizing import TICK_NS, U32_MAX
+from .._plan.sizing import U32_MAX, burst_estimate
 from .attributes import U32, U64, numbers, pack_attributes, unpack_attributes
 
 _PARMS, _RATE64, _BURST = 1, 4, 6
@@ -32,4 +31,4 @@ def decode(data: bytes) -> Tbf:
     found = unpack_attributes(data)
     _link_layer, low_rate, limit, ticks, mark = numbers(_QOPT, found.get(_PARMS))
     rate = max(1, low_rate, *numbers(U64, found.get(_RATE64)))
-    return Tbf(rate, ticks, limit, mark, burst_bytes=((2 * ticks + 1) * TICK_NS * rate + SECOND) // (2 * SECOND))
+    return Tbf(rate, ticks, limit, mark, burst_estimate(ticks, rate))

@@ -62,8 +62,8 @@ def filter_request(
     return Request(_MESSAGE, NEW_FILTER, {**values, "handle": handles.FILTER_HANDLE, "OPTIONS": options}, flags)
 
 
-def _counters(data: bytes) -> dict[str, int]:
-    found = unpack_attributes(data)
+def counters_of(reply: Reply) -> dict[str, int]:
+    found = unpack_attributes(reply.get("STATS2", b""))
     sent_bytes, packets = numbers(_BASIC_STATS, found.get(_BASIC))
     length, backlog, dropped, requeues, overlimits = numbers(_QUEUE_STATS, found.get(_QUEUE))
     return {
@@ -85,9 +85,9 @@ def _settings(kind: str, options: bytes) -> Settings:
     return Fifo(numbers(U32, options)[0]) if kind == PFIFO else None
 
 
-def _qdisc(reply: Reply) -> Qdisc:
+def qdisc_of(reply: Reply) -> Qdisc:
     settings = _settings(reply["KIND"], reply.get("OPTIONS", b""))
-    return Qdisc(reply["KIND"], reply["handle"], reply["parent"], settings, _counters(reply.get("STATS2", b"")))
+    return Qdisc(reply["KIND"], reply["handle"], reply["parent"], settings, counters_of(reply))
 
 
 def list_qdiscs(netlink: Netlink, indexes: Collection[int]) -> dict[int, list[Qdisc]]:
@@ -100,7 +100,7 @@ def list_qdiscs(netlink: Netlink, indexes: Collection[int]) -> dict[int, list[Qd
     only = next(iter(indexes)) if len(indexes) == 1 else 0
     found = defaultdict(list)
     for reply in netlink.dump(Request(_MESSAGE, _GET_QDISC, {"index": only}), wanted):
-        found[reply["index"]].append(_qdisc(reply))
+        found[reply["index"]].append(qdisc_of(reply))
     return found
 
 
@@ -110,6 +110,13 @@ def list_slots(netlink: Netlink, index: int, root: int) -> list[int]:
 
     replies = netlink.dump(Request(_BARE, _GET_CLASS, {"index": index, "parent": root}), wanted)
     return sorted(reply["handle"] & 0xFFFF for reply in replies)
+
+
+def list_classes(netlink: Netlink, index: int, root: int, slots: range) -> list[Reply]:
+    def wanted(body: bytes) -> bool:
+        return _INDEX_AND_HANDLE.unpack_from(body)[1] - root in slots
+
+    return netlink.dump(Request(_MESSAGE, _GET_CLASS, {"index": index, "parent": root}), wanted)
 
 
 def list_filters(netlink: Netlink, index: int, parent: int) -> list[Filter]:

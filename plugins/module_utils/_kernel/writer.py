@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from .._model.errors import ChaosError, KernelError, UnsupportedError
@@ -25,7 +26,7 @@ from .._plan.operations import (
 )
 from . import clock, cls_bpf, htb, links, netem, netlink, tbf, tc
 from .attributes import U32
-from .netlink import Netlink, Request
+from .netlink import Netlink, Reply, Request
 from .privilege import lacks_net_admin
 
 if TYPE_CHECKING:
@@ -65,7 +66,19 @@ def _qdisc_options(step: QdiscStep) -> bytes | None:
         return tbf.encode(settings)
     if isinstance(settings, Fifo):
         return U32.pack(settings.limit)
+    if settings:
+        from .shapers import encode_command
+
+        return encode_command(settings)
     return htb.QDISC_OPTIONS if step.qdisc.kind == HTB else None
+
+
+def _class_options(step: ClassStep) -> bytes:
+    if not step.shaper:
+        return htb.CLASS_OPTIONS
+    from .shapers import encode
+
+    return encode(step.shaper)
 
 
 def _missing_module(step: Step, error: KernelError) -> str | None:
@@ -115,7 +128,9 @@ class Writer:
         if isinstance(step, ClassStep):
             if step.action == DELETE:
                 return tc.class_request(tc.DELETE_CLASS, index, step.classid)
-            return tc.class_request(tc.NEW_CLASS, index, step.classid, htb.CLASS_OPTIONS, _FLAGS[CREATE], step.parent)
+            return tc.class_request(
+                tc.NEW_CLASS, index, step.classid, _class_options(step), _FLAGS[step.action], step.parent
+            )
         if isinstance(step, FilterStep):
             options = None if step.action == DELETE else cls_bpf.encode(step.program.code)
             return tc.filter_request(index, step.parent, step.chain, step.program.priority, options, _FLAGS[CREATE])
@@ -144,5 +159,13 @@ class Writer:
                 self._write_stage(direction, step, origin)
             else:
                 self._socket.write(self._request(direction, step))
+        except KernelError as error:
+            raise self._explained(step, error) from error
+
+    def echo(self, direction: str, step: QdiscStep | ClassStep) -> Reply:
+        """Writes, and returns the object as the kernel then holds it."""
+        try:
+            request = self._request(direction, step)
+            return self._socket.get(replace(request, flags=request.flags | netlink.ECHO))
         except KernelError as error:
             raise self._explained(step, error) from error

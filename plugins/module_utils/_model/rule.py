@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from .impairment import Impairment
+from .impairment import NO_IMPAIRMENT, Impairment
 
 EGRESS, INGRESS, BOTH = "egress", "ingress", "both"
 REFUSE, SPARE, IMPAIR = "refuse", "spare", "impair"
@@ -65,6 +65,24 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Scenario:
+    """What a rule holds while a player changes its impairment step by step.
+
+    `token` names this playing, and `digest` its steps. `shape` has the kinds of its qdiscs. The place goes back to
+    `earlier` at the rule's deadline. While it is `idle`, its packets go on to the next rule.
+    """
+
+    token: int
+    digest: str
+    start_ns: int
+    shape: tuple[str, ...]
+    earlier: Rule | None
+    earlier_table_id: int = 0
+    idle: bool = False
+    stalled: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True)
 class Rule:
     """`deadline_ns` is on the boot-time clock."""
 
@@ -74,6 +92,22 @@ class Rule:
     priority: int = 0
     management: str = REFUSE
     deadline_ns: int | None = None
+    scenario: Scenario | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.impairment == NO_IMPAIRMENT and not self.scenario
+
+    @property
+    def resting(self) -> Rule | None:
+        """What the place holds apart from a scenario."""
+        return self.scenario.earlier if self.scenario else self
+
+    def at(self, now_ns: int) -> Rule | None:
+        """What expiry leaves of it."""
+        if self.deadline_ns is None or self.deadline_ns > now_ns:
+            return self
+        return self.scenario.earlier.at(now_ns) if self.scenario and self.scenario.earlier else None
 
     def rank(self, prefix: int | None = None) -> tuple[object, ...]:
         """Sorts the winner first. `prefix` is the length that a given packet matched, by default the longest."""

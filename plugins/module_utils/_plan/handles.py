@@ -8,6 +8,8 @@ from .objects import HTB, NETEM, PFIFO, TBF, Link, Qdisc, State
 
 ROOT_PARENT = 0xFFFFFFFF
 MAX_SLOT = 1800
+# The last slots are for scenarios (see `rigs`), so that the settings of other classes need not be read.
+RULE_SLOTS, RIG_SLOTS = range(1, 1545), range(1545, MAX_SLOT + 1)
 # The minor numbers of the classes that carry out `drop` (see `gates`). Each one's sink is as far above it again.
 FIRST_GATE = 0x1000
 GATES = range(FIRST_GATE, FIRST_GATE + MAX_SLOT)

@@ -16,7 +16,12 @@ Rules = Mapping[Place, Rule]
 
 
 def unexpired(rules: Rules, now_ns: int) -> dict[Place, Rule]:
-    return {place: rule for place, rule in rules.items() if rule.deadline_ns is None or rule.deadline_ns > now_ns}
+    return {place: left for place, rule in rules.items() if (left := rule.at(now_ns))}
+
+
+def resting(rules: Rules, now_ns: int) -> dict[Place, Rule]:
+    """With each scenario replaced by the rule that its place goes back to."""
+    return unexpired({place: rule.resting for place, rule in rules.items() if rule.resting}, now_ns)
 
 
 def _edited(base: Rule, edit: Edit, now_ns: int) -> Rule:
@@ -38,9 +43,9 @@ def asked(held: Rules, edits: Sequence[Edit], state: str, now_ns: int, interface
     """What each named place is to become. A rule with no impairment is to go."""
     rules: dict[Place, Rule] = {}
     prefixes: dict[Place, str] = {}
+    bases = resting(held, now_ns) if state == MERGED else {}
     for edit in edits:
-        base = held.get(edit.place) if state == MERGED else None
-        rule = _edited(base or Rule(edit.place, NO_IMPAIRMENT), edit, now_ns)
+        rule = _edited(bases.get(edit.place) or Rule(edit.place, NO_IMPAIRMENT), edit, now_ns)
         first = prefixes.setdefault(edit.place, edit.prefix)
         if rules.setdefault(edit.place, rule) != rule:
             raise InputError(
@@ -63,7 +68,7 @@ def overrides(state: str, layer: str | None, place: Place) -> bool:
 
 def after_impair(held: Rules, named: Rules, state: str, layer: str | None, interface: str) -> dict[Place, Rule]:
     kept = {place: rule for place, rule in held.items() if not overrides(state, layer, place)}
-    rules = {place: rule for place, rule in {**kept, **named}.items() if rule.impairment != NO_IMPAIRMENT}
+    rules = {place: rule for place, rule in {**kept, **named}.items() if not rule.is_empty}
     for direction in (EGRESS, INGRESS):
         _check_size([rule for rule in rules.values() if rule.place.direction == direction], f"{interface} {direction}")
     return rules

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from .._model.errors import InputError
 from .._model.impairment import NO_IMPAIRMENT
-from .._model.rule import EGRESS, INGRESS, SPARE, Place, Rule, SshPeer
+from .._model.rule import EGRESS, INGRESS, SPARE, Place, Rule, Scenario, SshPeer
 from . import handles, marks, stack
 from .objects import HTB, IDLE, REDIRECT, Fifo, Link, Netem, Qdisc, State, Tbf, Tree
 from .reading import Reading
 
 if TYPE_CHECKING:
     from .gates import Gate
+    from .rigs import Rig
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,16 @@ class Goal:
 
 def _is_plain(rule: Rule) -> bool:
     """Whether a mark can say all that there is to say about the rule."""
-    more = rule.exclude or rule.priority or rule.management == SPARE or rule.impairment.drop
+    more = rule.exclude or rule.priority or rule.management == SPARE or rule.impairment.drop or rule.scenario
     return rule.place == Place(rule.place.direction) and not more
 
 
+def _table_id(rule: Rule, goal: Goal, reading: Reading) -> int:
+    return goal.table_ids[rule.place] if rule.place in goal.table_ids else reading.rules[rule.place].table_id
+
+
 def _settings(rule: Rule, goal: Goal, reading: Reading, link: Link, label: int) -> tuple[Tbf | Netem | Fifo, ...]:
-    table_id = goal.table_ids[rule.place] if rule.place in goal.table_ids else reading.rules[rule.place].table_id
-    return stack.settings_for(rule.impairment, link.frame_bytes, table_id, label)
+    return stack.settings_for(rule.impairment, link.frame_bytes, _table_id(rule, goal, reading), label)
 
 
 def _stack(settings: Sequence[Tbf | Netem | Fifo], slot: int, root: int) -> tuple[Qdisc, ...]:
@@ -62,7 +67,7 @@ def _with_filters(tree: Tree, rules: Mapping[int, Rule], goal: Goal, held: Tree,
     """Filters that already say the right thing are kept as they are, whichever release generated them."""
     from . import record
 
-    spares = any(rule.management == SPARE for rule in rules.values())
+    spares = any(kept and kept.management == SPARE for rule in rules.values() for kept in (rule, rule.resting))
     spared = tuple(sorted({*reading.spared, *goal.peers})) if spares else ()
     bare = {slot: replace(rule, impairment=NO_IMPAIRMENT) for slot, rule in rules.items()}
 
@@ -74,7 +79,10 @@ def _with_filters(tree: Tree, rules: Mapping[int, Rule], goal: Goal, held: Tree,
     if not (old and intact and (steering(old.rules), old.spared) == (steering(bare), spared)):
         from .classifier import compile_rules
 
-        classifier = compile_rules(bare, spared, tree.splitter.handle if tree.splitter else 0, link)
+        steered = {slot: rule for slot, rule in bare.items() if not (rule.scenario and rule.scenario.idle)}
+        classifier = (
+            compile_rules(steered, spared, tree.splitter.handle if tree.splitter else 0, link) if steered else ()
+        )
     new = record.Record(bare, spared, record.checksum(classifier))
     return replace(tree, classifier=classifier, record=reading.record_programs if new == old else record.encode(new))
 
@@ -104,17 +112,41 @@ def _gates(
     return gates, by_entry
 
 
+def _rig(
+    rule: Rule, scenario: Scenario, goal: Goal, held: Tree, reading: Reading, link: Link, root: int, free: Iterator[int]
+) -> tuple[int, Rig]:
+    """Only its player changes the rig of a scenario that is already there."""
+    from . import rigs
+
+    old = reading.rules.get(rule.place)
+    rig = old and rigs.held_in(held, old.slot, scenario)
+    if old and rig:
+        return old.slot, rig
+    slot = next(free, 0)
+    if not slot:
+        raise InputError(f"{link.name} has room for {len(handles.RIG_SLOTS)} scenarios in a direction. Clear some.")
+    return slot, rigs.rig_for(scenario, rule.impairment, root | slot, link.frame_bytes, _table_id(rule, goal, reading))
+
+
 def _split(rules: Sequence[Rule], goal: Goal, held: Tree, reading: Reading, link: Link, root: int) -> Tree:
     """A rule keeps its class while its stack keeps its shape. Otherwise it moves, and the old class drains."""
-    free = (slot for slot in range(1, handles.MAX_SLOT + 1) if slot not in held.stacks)
-    stacks, by_slot = {}, {}
+    free, free_rigs = (
+        itertools.filterfalse(held.stacks.__contains__, slots) for slots in (handles.RULE_SLOTS, handles.RIG_SLOTS)
+    )
+    stacks, shapers, by_slot = {}, {}, {}
     for rule in sorted(rules, key=Rule.rank):
+        if rule.scenario:
+            slot, rig = _rig(rule, rule.scenario, goal, held, reading, link, root, free_rigs)
+            idle = len(rules) > 1 and rule.impairment == NO_IMPAIRMENT and not rig.shaper.stalled
+            shapers[slot], stacks[slot] = rig
+            by_slot[slot] = replace(rule, scenario=replace(rule.scenario, idle=idle))
+            continue
         settings, old = _settings(rule, goal, reading, link, 0), reading.rules.get(rule.place)
         stays = old and [qdisc.kind for qdisc in old.stack] == [stack.kind_of(item) for item in settings]
-        slot = (old.slot if old and stays else 0) or _take(free, link)
+        slot = (old.slot if old and stays and not old.rule.scenario else 0) or _take(free, link)
         stacks[slot], by_slot[slot] = _stack(settings, slot, root), rule
     gates, by_entry = _gates(by_slot, held, reading, link, root)
-    tree = Tree(stacks, Qdisc(HTB, root, handles.ROOT_PARENT), gates=gates)
+    tree = Tree(stacks, Qdisc(HTB, root, handles.ROOT_PARENT), gates=gates, shapers=shapers)
     return _with_filters(tree, by_entry, goal, held, reading, link)
 
 

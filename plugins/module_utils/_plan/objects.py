@@ -10,9 +10,10 @@ from .._model.impairment import Slot
 
 if TYPE_CHECKING:
     from .gates import Gate
+    from .rigs import PlugCommand, Shaper
 from .._model.ports import MARKS
 
-TBF, NETEM, PFIFO, HTB = "tbf", "netem", "pfifo", "htb"
+TBF, NETEM, PFIFO, HTB, PLUG = "tbf", "netem", "pfifo", "htb", "plug"
 # What the ingress hook does: nothing, send packets to the helper, or send them to a helper that is gone.
 IDLE, REDIRECT, BROKEN = "idle", "redirect", "broken"
 
@@ -86,7 +87,7 @@ class Fifo:
     limit: int
 
 
-Settings = Union[Tbf, Netem, Fifo, None]
+Settings = Union[Tbf, Netem, Fifo, "PlugCommand", None]
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Tree:
     A stack is a qdisc and its descendants. Slot 0 has the stack that is itself the root. Otherwise `splitter`
     is the root, each slot is one of its classes, `classifier` steers packets to them, and `record` says what
     they are for. Packets of a rule with `drop` reach its slot through one of the `gates`, which are classes too.
-    `foreign` is another owner's root, then its descendants.
+    `shapers` has the settings of the classes of scenarios. `foreign` is another owner's root, then its descendants.
     """
 
     stacks: Mapping[int, tuple[Qdisc, ...]] = field(default_factory=dict)
@@ -122,6 +123,7 @@ class Tree:
     record: tuple[Program, ...] = ()
     foreign: tuple[Qdisc, ...] = ()
     gates: Mapping[int, Gate] = field(default_factory=dict)
+    shapers: Mapping[int, Shaper] = field(default_factory=dict)
 
     @property
     def root(self) -> Qdisc | None:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Union
+from typing import TYPE_CHECKING, Union
 
 from .objects import Program, Qdisc
+
+if TYPE_CHECKING:
+    from .rigs import Shaper
 
 # A qdisc is created only where there is none, replaces the one there, or changes in place.
 CREATE, REPLACE, CHANGE, DELETE = "create", "replace", "change", "delete"
@@ -28,11 +31,12 @@ class QdiscStep:
 
 @dataclass(frozen=True)
 class ClassStep:
-    """With no `parent` it hangs from the root."""
+    """With no `parent` it hangs from the root, and with no `shaper` it has no limit."""
 
     action: str
     classid: int
     parent: int = 0
+    shaper: Shaper | None = None
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,15 @@ def _gate_steps(held: Tree, wanted: Tree, root: int) -> tuple[Iterable[Step], It
     return gates.opening_steps(held.gates, wanted.gates, root), gates.closing_steps(held.gates, wanted.gates, root)
 
 
+def _rig_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> tuple[Iterable[Step], Iterable[Step]]:
+    """Those that come before packets are steered to a scenario's class, and those that come after they cease to be."""
+    if not (held.shapers or wanted.shapers):
+        return (), ()
+    from . import rigs
+
+    return rigs.settings_steps(held, wanted, root, frame_bytes), rigs.flushing_steps(held, wanted, root, frame_bytes)
+
+
 def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Iterator[Step]:
     """Packets are steered to a class once it is whole, and a class goes once it is empty.
 
@@ -56,10 +65,13 @@ def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Itera
             yield ClassStep(CREATE, root | slot)
             yield from grafts(stack)
     opening, closing = _gate_steps(held, wanted, root)
+    setting, flushing = _rig_steps(held, wanted, root, frame_bytes)
+    yield from setting
     yield from opening
     yield from switch(root, handles.CLASSIFIER_CHAIN, held.classifier, wanted.classifier)
     yield from switch(root, handles.RECORD_CHAIN, held.record, wanted.record)
     yield from closing
+    yield from flushing
     for slot, stack in wanted.stacks.items():
         if slot in held.stacks:
             yield from stack_steps(held.stacks[slot], stack, frame_bytes)
@@ -73,6 +85,9 @@ def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Itera
 def _direct_steps(held: Tree, wanted: Tree, frame_bytes: int) -> Iterator[Step]:
     root = wanted.root
     if not root:
+        if held.splitter and held.shapers:
+            # A scenario ends by itself in the midst of traffic, so what it holds is let out before its root goes.
+            yield from _class_steps(held, Tree(), held.splitter.handle, frame_bytes)
         if held.root or (held.foreign and not wanted.foreign):
             yield QdiscStep(DELETE, held.root or held.foreign[0])
     elif not held.root or held.root.handle != root.handle:

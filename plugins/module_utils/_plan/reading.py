@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from .._model.impairment import NO_IMPAIRMENT, UNIFORM
-from .._model.rule import EGRESS, INGRESS, Place, Rule, SshPeer
+from .._model.rule import EGRESS, INGRESS, Place, Rule, Scenario, SshPeer
 from . import marks, stack
 from .objects import BROKEN, REDIRECT, Netem, Program, Qdisc, State, Tbf, Tree
 
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from .record import Record
 
 TableNames = Callable[[int], str]
+
+# The deadline of a scenario whose class someone has taken apart: it has ended.
+BROKEN_NS = 1
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,13 @@ class HeldRule:
     def counters(self) -> dict[str, int]:
         """The top of a stack counts the drops below it too."""
         tops = [*self.stack[:1], *self.sink[:1]]
-        return {**tops[0].counters, "dropped": sum(top.counters["dropped"] for top in tops)}
+        return {**(tops[0].counters if tops else {}), "dropped": sum(top.counters["dropped"] for top in tops)}
 
     @property
     def table_id(self) -> int:
+        """Under a scenario, that of the rule which the place goes back to."""
+        if self.rule.scenario:
+            return self.rule.scenario.earlier_table_id
         return _table_id(self.stack) if self.rule.impairment.jitter_ns else 0
 
 
@@ -56,10 +62,21 @@ def _table_id(qdiscs: tuple[Qdisc, ...]) -> int:
     return next((qdisc.settings.table_id for qdisc in qdiscs if isinstance(qdisc.settings, Netem)), 0)
 
 
+def _played(bare: Rule, scenario: Scenario, slot: int, tree: Tree, frame_bytes: int) -> tuple[Rule, tuple[Qdisc, ...]]:
+    from . import rigs
+
+    rig = rigs.held_in(tree, slot, scenario)
+    if not rig:
+        return replace(bare, deadline_ns=BROKEN_NS), tuple(replace(q, settings=None) for q in tree.stacks.get(slot, ()))
+    return replace(bare, scenario=replace(scenario, stalled=rig.shaper.stalled)), rigs.as_usual(rig, frame_bytes)
+
+
 def _held(bare: Rule, entry: int, tree: Tree, frame_bytes: int, names: TableNames) -> HeldRule:
     gate = tree.gates.get(entry)
     slot = gate.slot if gate else entry
     qdiscs = tree.stacks.get(slot, ())
+    if bare.scenario:
+        bare, qdiscs = _played(bare, bare.scenario, slot, tree, frame_bytes)
     table_id = _table_id(qdiscs)
     settings = tuple(qdisc.settings for qdisc in qdiscs)
     impairment = stack.impairment_of(settings, frame_bytes, names(table_id) if table_id else UNIFORM)
@@ -75,6 +92,8 @@ def _is_exact(held: HeldRule, tree: Tree, frame_bytes: int) -> bool:
         and not tree.gates[held.gate].carries_out(held.rule.impairment, tree.root.handle | held.gate)
     ):
         return False
+    if held.rule.scenario:
+        return held.rule.deadline_ns != BROKEN_NS
     label = 0 if held.slot else marks.label(held.rule)
     needed = stack.settings_for(held.rule.impairment, frame_bytes, held.table_id, label)
     settings = [qdisc.settings for qdisc in held.stack]
@@ -107,7 +126,7 @@ def _read_tree(tree: Tree, direction: str, frame_bytes: int, names: TableNames, 
     )
     return replace(
         reading,
-        rules={item.rule.place: item for item in held if item.rule.impairment != NO_IMPAIRMENT},
+        rules={item.rule.place: item for item in held if not item.rule.is_empty},
         altered=reading.altered or not all(_is_exact(item, tree, frame_bytes) for item in held),
     )
 

@@ -13,8 +13,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._model import options
 from .._model.impairment import NO_IMPAIRMENT
-from .._model.rule import Match, Place, Rule, SshPeer
+from .._model.rule import Match, Place, Rule, Scenario, SshPeer
 from .objects import Program
 from .operations import bank_of
 
@@ -48,17 +49,40 @@ def _match(stored: Mapping[str, Any]) -> Match:
     return Match(**found)
 
 
+def _stored_settings(rule: Rule) -> dict[str, Any]:
+    exclude = [_stored_match(match) for match in rule.exclude]
+    stored = {
+        "exclude": exclude,
+        "priority": rule.priority,
+        "management": rule.management,
+        "deadline_ns": rule.deadline_ns,
+    }
+    return {**stored, "scenario": _stored_scenario(rule.scenario)} if rule.scenario else stored
+
+
+def _stored_scenario(scenario: Scenario) -> dict[str, Any]:
+    """No stack holds the impairment of the earlier rule, so it is spelt out. The scenario's class knows of a stall."""
+    stored, earlier = {key: value for key, value in vars(scenario).items() if key != "stalled"}, scenario.earlier
+    return {
+        **stored,
+        "earlier": earlier and {**_stored_settings(earlier), "options": options.spell(earlier.impairment)},
+    }
+
+
+def _rule(stored: Mapping[str, Any], place: Place) -> Rule:
+    impairment, scenario = NO_IMPAIRMENT, stored.get("scenario")
+    if "options" in stored:
+        impairment = options.build("", options.read_options("", stored["options"], merging=True), stated=())
+    if scenario:
+        earlier = scenario["earlier"] and _rule(scenario["earlier"], place)
+        scenario = Scenario(**{**scenario, "shape": tuple(scenario["shape"]), "earlier": earlier})
+    exclude = tuple(map(_match, stored["exclude"]))
+    return Rule(place, impairment, exclude, stored["priority"], stored["management"], stored["deadline_ns"], scenario)
+
+
 def encode(record: Record) -> tuple[Program, ...]:
     rules = [
-        {
-            "slot": slot,
-            "match": _stored_match(rule.place.match),
-            "layer": rule.place.layer,
-            "exclude": [_stored_match(match) for match in rule.exclude],
-            "priority": rule.priority,
-            "management": rule.management,
-            "deadline_ns": rule.deadline_ns,
-        }
+        {"slot": slot, "match": _stored_match(rule.place.match), "layer": rule.place.layer, **_stored_settings(rule)}
         for slot, rule in sorted(record.rules.items())
     ]
     spared = [vars(peer) for peer in record.spared]
@@ -73,15 +97,7 @@ def encode(record: Record) -> tuple[Program, ...]:
 
 def _record(stored: Mapping[str, Any], direction: str) -> Record:
     rules = {
-        item["slot"]: Rule(
-            Place(direction, _match(item["match"]), item["layer"]),
-            NO_IMPAIRMENT,
-            tuple(map(_match, item["exclude"])),
-            item["priority"],
-            item["management"],
-            item["deadline_ns"],
-        )
-        for item in stored["rules"]
+        item["slot"]: _rule(item, Place(direction, _match(item["match"]), item["layer"])) for item in stored["rules"]
     }
     return Record(rules, tuple(SshPeer(**peer) for peer in stored["spared"]), stored["classifier_crc"])
 

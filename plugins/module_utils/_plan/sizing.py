@@ -37,6 +37,11 @@ def burst_ticks(burst_bytes: int, rate: int) -> int:
     return (burst_bytes * (factor // rate & U32_MAX) >> shift) // TICK_NS & U32_MAX
 
 
+def burst_estimate(ticks: int, rate: int) -> int:
+    """The middle of the bursts that take so many ticks."""
+    return ((2 * ticks + 1) * TICK_NS * rate + SECOND) // (2 * SECOND)
+
+
 def queue_for_time(duration_ns: int, rate: int, frame_bytes: int) -> tuple[int, int]:
     """In bytes, and in full frames."""
     size = min(ceil_div(duration_ns * rate, SECOND), MAX_PACKETS * frame_bytes)

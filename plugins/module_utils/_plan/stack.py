@@ -41,7 +41,7 @@ def _loss_model(impairment: Impairment) -> tuple[int, ...]:
     return chances.gemodel(impairment.gemodel) if impairment.gemodel else ()
 
 
-def _netem(impairment: Impairment, frame_bytes: int, table_id: int, label: int) -> Netem:
+def netem_for(impairment: Impairment, frame_bytes: int, table_id: int, label: int) -> Netem:
     """`delay_correlation` is left out: netem takes its draws modulo the jitter, which undoes any correlation."""
     model = _loss_model(impairment)
     mark = label | (marks.NETEM_LIMIT_GIVEN if impairment.limit else 0)
@@ -75,8 +75,8 @@ def settings_for(impairment: Impairment, frame_bytes: int, table_id: int, label:
     if not (impairment.rate_bps or with_netem):
         return (_PASSAGE,) if impairment.drop else ()
     if not impairment.rate_bps:
-        return (_netem(impairment, frame_bytes, table_id, label),)
-    middle = (_netem(impairment, frame_bytes, table_id, 0),) if with_netem else ()
+        return (netem_for(impairment, frame_bytes, table_id, label),)
+    middle = (netem_for(impairment, frame_bytes, table_id, 0),) if with_netem else ()
     return (_tbf(impairment, frame_bytes, label), *middle, Fifo(sizing.queue_size(impairment, frame_bytes)[1]))
 
 

@@ -21,7 +21,7 @@ def grafts(qdiscs: Stack) -> Iterator[Step]:
     return (QdiscStep(REPLACE, qdisc) for qdisc in qdiscs)
 
 
-def _changes(held: Stack, wanted: Stack) -> Iterator[Step]:
+def changes(held: Stack, wanted: Stack) -> Iterator[QdiscStep]:
     """A tbf change overwrites the limit of a pfifo directly below with its own, in bytes."""
     overwritten = False
     for position, new in enumerate(wanted):
@@ -42,17 +42,17 @@ def _in_place(held: Stack, wanted: Stack) -> Iterator[Step]:
     roomy = tuple(map(_roomiest, held, wanted))
     queue = wanted[-1]
     if roomy == wanted or not isinstance(queue.settings, Fifo):
-        yield from _changes(held, wanted)
+        yield from changes(held, wanted)
         return
     room = queue.settings.limit
     if held[0].counters.get("backlog_packets", 0) <= room // 2:
-        yield from _changes(held, wanted)
+        yield from changes(held, wanted)
         return
-    yield from _changes(held, roomy)
+    yield from changes(held, roomy)
     if sizing.residence_ns(wanted[1:]) < sizing.residence_ns(held[1:]):
         yield Wait((queue.parent & ~0xFFFF,), room // 2, sizing.residence_ns(held[1:]))
     yield Wait((queue.handle,), room // 2, sizing.residence_ns(held[:1]))
-    yield from _changes(roomy, wanted)
+    yield from changes(roomy, wanted)
 
 
 def _swap_child(held: Stack, wanted: Stack, tbf: Tbf, frame_bytes: int) -> Iterator[Step]:
@@ -71,7 +71,7 @@ def _swap_child(held: Stack, wanted: Stack, tbf: Tbf, frame_bytes: int) -> Itera
     yield QdiscStep(CHANGE, replace(top, settings=wide))
     yield Wait((top.handle,), 0, sizing.sending_ns(frame_bytes, tbf) + TIMER_SLACK_NS)
     yield from grafts(wanted[1:])
-    yield from _changes((replace(top, settings=None), *wanted[1:]), wanted)
+    yield from changes((replace(top, settings=None), *wanted[1:]), wanted)
 
 
 def stack_steps(held: Stack, wanted: Stack, frame_bytes: int) -> Iterator[Step]:
@@ -85,7 +85,7 @@ def stack_steps(held: Stack, wanted: Stack, frame_bytes: int) -> Iterator[Step]:
     elif shared == 1 and len(held) > 1 and len(wanted) > 1 and isinstance(held[0].settings, Tbf):
         yield from _swap_child(held, wanted, held[0].settings, frame_bytes)
     else:
-        yield from _changes(held[:shared], wanted[:shared])
+        yield from changes(held[:shared], wanted[:shared])
         yield from grafts(wanted[shared:])
         if shared == len(wanted) and not (shared and isinstance(wanted[-1].settings, Tbf)):
             yield QdiscStep(DELETE, held[shared])

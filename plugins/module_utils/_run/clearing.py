@@ -7,6 +7,7 @@ from .._model.request import ClearRequest
 from .._model.rule import EGRESS, Place
 from .._plan import intent
 from .._plan.layout import Goal
+from .._schedule import home
 from . import orphans, outcome
 from .changes import Change
 from .report import Json
@@ -52,4 +53,8 @@ def clear(request: ClearRequest, check_mode: bool) -> Json:
 
         if not check_mode and session.is_own:
             outcome.overtake(session, decides)
+        if not check_mode and home.note_directories():
+            from .._scenario import notes
+
+            notes.forget(session, lambda note: decides((session, note.index), note.read_place()))
         return {**result, "changed": result["changed"] or bool(stray)}

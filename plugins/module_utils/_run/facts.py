@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from .._model.controller import Controller
 from .._model.request import Target
+from .._schedule import home
 from . import report
 from .management import ManagementPath
 from .report import Json
 from .sessions import Sessions, indexes_of
-from .views import View, look
+from .views import Key, View, look
 
 
 def _views(sessions: Sessions, target: Target) -> list[View]:
@@ -41,11 +42,20 @@ def _describe(view: View, path: ManagementPath, stats: bool) -> Json:
     }
 
 
+def _scenarios(views: list[View]) -> dict[Key, list[Json]]:
+    if not (home.note_directories() or any(view.state.egress.shapers or view.state.ingress.shapers for view in views)):
+        return {}
+    from .._scenario import progress
+
+    return progress.of_interfaces(views)
+
+
 def read(target: Target, stats: bool, controller: Controller) -> dict[str, Json]:
     with Sessions() as sessions:
         views = _views(sessions, target)
         path = ManagementPath(sessions.open(target.netns), controller)
-        return {view.name: _describe(view, path, stats) for view in views}
+        played = _scenarios(views)
+        return {view.name: {**_describe(view, path, stats), "scenarios": played.get(view.key, [])} for view in views}
 
 
 def read_stats(target: Target) -> dict[str, list[Json]]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from errno import EINVAL
 from typing import TYPE_CHECKING, cast
 
 from .._kernel.privilege import NET_ADMIN, has_capability, lacks_net_admin
-from .._model.errors import KernelError, RefusedError, UnsupportedError
+from .._model.errors import InputError, KernelError, RefusedError, UnsupportedError
 from .._model.rule import REFUSE, SPARE, Rule
 from .._plan import features
 from .._plan.operations import FilterStep
@@ -17,6 +17,15 @@ from .views import View
 
 if TYPE_CHECKING:
     from .._plan.gates import Stage
+
+
+def check_present(views: Sized, named: Sized) -> None:
+    if len(views) < len(named):
+        raise InputError("interface: one of them was deleted while the task ran. Try again.")
+
+
+def others_run_first(view: View) -> str:
+    return f"{view.name} has other ingress filters, which run first. What they claim is not impaired."
 
 
 def check_management(view: View, rules: Iterable[Rule], path: ManagementPath) -> None:

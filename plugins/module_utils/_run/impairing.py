@@ -41,7 +41,10 @@ def edits_by_interface(sessions: Sessions, request: ImpairRequest) -> dict[Key, 
     if any(edit.profile for _target, edits in request.entries for edit in edits):
         from .profiled import resolve
 
-        return resolve(grouped)
+        named = {
+            (session, link.index): link for session in found for links in found[session].values() for link in links
+        }
+        return resolve(grouped, named)
     return grouped
 
 
@@ -138,7 +141,7 @@ class Task:
         yield from self._request.warnings
         for view in (change.before for change in changes if change.wanted.helper):
             if view.state.others_on_ingress and any(place.direction == INGRESS for place in self._asked[view.key]):
-                yield f"{view.name} has other ingress filters, which run first. What they claim is not impaired."
+                yield guards.others_run_first(view)
 
 
 def impair(request: ImpairRequest, check_mode: bool, controller: Controller) -> Json:
@@ -147,8 +150,7 @@ def impair(request: ImpairRequest, check_mode: bool, controller: Controller) -> 
         sessions.lock(by_session(edits))
         views = look_at(edits)
         with outcome.telling_before(views.values()):
-            if len(views) < len(edits):
-                raise InputError("interface: one of them was deleted while the task ran. Try again.")
+            guards.check_present(views, edits)
             task = Task(request, check_mode, functools.partial(ManagementPath, controller=controller))
             changes = [task.change(views[key], edits[key]) for key in edits]
             result = outcome.conclude(changes, task.judge, check_mode, task.warnings(changes))

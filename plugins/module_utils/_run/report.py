@@ -26,7 +26,7 @@ def _summary(impairment: Impairment) -> str:
     return options.words(options.spell(impairment)) or "clean"
 
 
-def _where(view: View) -> Json:
+def where(view: View) -> Json:
     return {"interface": view.name, **({"netns": view.session.netns} if view.session.netns else {})}
 
 
@@ -40,7 +40,7 @@ def _scope(rule: Rule) -> Json:
 
 
 def place_of(view: View, rule: Rule) -> Json:
-    return {**_where(view), "direction": rule.place.direction, "layer": rule.place.layer, **_scope(rule)}
+    return {**where(view), "direction": rule.place.direction, "layer": rule.place.layer, **_scope(rule)}
 
 
 def _whole_place(view: View, rule: Rule) -> Json:
@@ -52,9 +52,12 @@ def clocks() -> Json:
 
 
 def as_options(view: View) -> list[Json]:
-    """Complete, so that no default of the task that they are given to shows through."""
+    """Complete, so that no default of the task that they are given to shows through.
+
+    A scenario stands for the rule that it goes back to. Its present step, given as a rule, would last for ever.
+    """
     listed = []
-    for rule in view.unexpired.values():
+    for rule in view.resting.values():
         spelt = {**_whole_place(view, rule), **options.spell(rule.impairment)}
         if rule.deadline_ns is not None:
             spelt["expire"] = spell_duration(max(round(rule.deadline_ns - view.now_ns, -6), MILLISECOND))
@@ -64,7 +67,7 @@ def as_options(view: View) -> list[Json]:
 
 def restoring(views: Iterable[View]) -> list[Json]:
     """The rules that, with `state: overridden`, bring these interfaces back."""
-    return [rule for view in views for rule in as_options(view) or [{**_where(view), "delay": 0}]]
+    return [rule for view in views for rule in as_options(view) or [{**where(view), "delay": 0}]]
 
 
 def _wire(held: HeldRule, frame_bytes: int) -> Json:
@@ -74,7 +77,7 @@ def _wire(held: HeldRule, frame_bytes: int) -> Json:
 
 
 def placed(view: View, direction: str, divergences: Iterable[Divergence]) -> list[Json]:
-    return [{**_where(view), "direction": direction, **vars(divergence)} for divergence in divergences]
+    return [{**where(view), "direction": direction, **vars(divergence)} for divergence in divergences]
 
 
 def applied(view: View, place: Place, divergences: Sequence[Divergence] = ()) -> Json:
@@ -87,6 +90,9 @@ def applied(view: View, place: Place, divergences: Sequence[Divergence] = ()) ->
         "divergences": placed(view, place.direction, divergences),
         **clocks(),
     }
+    if rule.scenario:
+        state["scenario"] = {"stalled": rule.scenario.stalled}
+        state["summary"] = f"scenario: {'stalled' if rule.scenario.stalled else state['summary']}"
     if rule.deadline_ns is not None:
         state["expires_in_ns"] = max(rule.deadline_ns - view.now_ns, 0)
     return state
@@ -117,12 +123,13 @@ def _line(rule: Rule) -> str:
     }
     words = options.words({key: value for key, value in notable.items() if value})
     expires = "" if rule.deadline_ns is None else " (expires)"
-    return f"{rule.place.direction} {words}".rstrip() + f": {_summary(rule.impairment)}{expires}"
+    what = f"scenario {rule.scenario.digest[:8]}" if rule.scenario else _summary(rule.impairment)
+    return f"{rule.place.direction} {words}".rstrip() + f": {what}{expires}"
 
 
 def spared(view: View) -> list[Json]:
     peers = sorted({peer for reading in view.readings.values() for peer in reading.spared})
-    return [{**_where(view), **vars(peer)} for peer in peers]
+    return [{**where(view), **vars(peer)} for peer in peers]
 
 
 def _lines(view: View) -> Iterator[str]:

@@ -101,7 +101,7 @@ def spelt_rules(view: View) -> dict[Place, Json]:
     """As options, without the time left."""
     return {
         place: {key: value for key, value in options.items() if key != "expire"}
-        for place, options in zip(view.unexpired, report.as_options(view))
+        for place, options in zip(view.resting, report.as_options(view))
     }
 
 

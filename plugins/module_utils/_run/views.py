@@ -52,6 +52,10 @@ class View:
     def unexpired(self) -> dict[Place, Rule]:
         return intent.unexpired(self.rules, self.now_ns)
 
+    @property
+    def resting(self) -> dict[Place, Rule]:
+        return intent.resting(self.rules, self.now_ns)
+
 
 def look(session: Session, indexes: Collection[int]) -> list[View]:
     """An interface that is gone is left out."""

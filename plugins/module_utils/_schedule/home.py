@@ -10,9 +10,25 @@ from .._kernel import namespaces
 # The second is for unprivileged writers on a host whose operator has made it.
 _PARENTS = ("/run", "/run/chaos")
 _LAST_RESORT = "/tmp"
+_NOTES = "chaos-scenarios-"
+
+
+def _parent() -> str:
+    return next((path for path in _PARENTS if os.access(path, os.W_OK, effective_ids=True)), _LAST_RESORT)
 
 
 def directory() -> Path:
     """Its name holds the boot's id, because deadlines count from the boot and /tmp can outlast one."""
-    parent = next((path for path in _PARENTS if os.access(path, os.W_OK, effective_ids=True)), _LAST_RESORT)
-    return Path(parent, f"chaos-schedule-{os.geteuid()}-{namespaces.identity()}")
+    return Path(_parent(), f"chaos-schedule-{os.geteuid()}-{namespaces.identity()}")
+
+
+def own_note_directory() -> Path:
+    """Where this user's scenarios say how far they have got. Any user can read it."""
+    return Path(_parent(), f"{_NOTES}{os.geteuid()}")
+
+
+def note_directories() -> list[Path]:
+    """Those of all users. Anyone can write to the last resort, so there only our own counts."""
+    found = [path for parent in _PARENTS for path in Path(parent).glob(f"{_NOTES}*")]
+    own = Path(_LAST_RESORT, f"{_NOTES}{os.geteuid()}")
+    return [*found, own] if own.is_dir() and own.lstat().st_uid == os.geteuid() else found

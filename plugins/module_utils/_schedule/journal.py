@@ -22,7 +22,7 @@ class Job(NamedTuple):
     """Work for the handler of `kind`, due on the boot-time clock. `details` are JSON.
 
     A job replaces the one with its kind and name. Jobs that are due together and have the same `inode` in their
-    details go to the handler together.
+    details go to the handler together. The handler of a `lasting` job may run for days.
     """
 
     kind: str
@@ -30,6 +30,7 @@ class Job(NamedTuple):
     due_ns: int
     details: Mapping[str, Any]
     failures: int = 0
+    lasting: bool = False
 
     @property
     def key(self) -> JobKey:

@@ -75,7 +75,7 @@ def revive() -> None:
         jobs = journal.read() or {}
         _replace_runner(journal, jobs)
     now_ns, give_up = clock.now_ns(), time.monotonic() + _CATCH_UP_S
-    overdue = [job for job in jobs.values() if job.due_ns <= now_ns]
+    overdue = [job for job in jobs.values() if job.due_ns <= now_ns and not job.lasting]
     while overdue and time.monotonic() < give_up:
         time.sleep(_POLL_S)
         left = journal.read() or {}

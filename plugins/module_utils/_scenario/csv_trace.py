@@ -1,0 +1,145 @@
+"""The rows of a CSV trace. A million of them must take seconds, so plain numbers bypass the readers of options."""
+
+from __future__ import annotations
+
+import csv
+import functools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from .._model import options, units
+from .._model.errors import InputError
+from .._model.values import read
+from . import moments
+from .csv_header import RTT, SCALES, TIME, Column, Header
+
+_QUANTITY = re.compile(r"\+?([0-9]{0,20})(?:([.,])([0-9]{0,30}))?([eE][+-]?[0-9]{1,2})?\s*([^0-9.,:]{0,20})")
+_CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]{1,9})?)")
+_NO_VALUE = frozenset(("", "-", "na", "n/a", "#n/a", "nan", "null", "none"))
+# As in the options, a bare delay is milliseconds and a bare loss is percent.
+_BARE = {"delay": units.MILLISECOND, RTT: units.MILLISECOND, "jitter": units.MILLISECOND, "loss": 1}
+_MOST = {TIME: 1e19, "delay": units.DAY, RTT: units.DAY, "jitter": 2**31 - 1, "loss": 100, "rate": units.MAX_RATE_BPS}
+_EXAMPLES = {TIME: "time (s)", "rate": "rate (kbit/s)"}
+
+
+class _Cells:
+    """Reads one column. `marks` has the decimal marks that the whole file has shown beyond doubt."""
+
+    def __init__(self, kind: str, column: Column, marks: set[str]) -> None:
+        self.position = column.position
+        self.title = column.title
+        self._kind = kind
+        self._bare = column.scale or _BARE.get(kind)
+        self._most = _MOST[kind]
+        self._scale = functools.lru_cache(maxsize=64)(SCALES[kind])
+        self._marks = marks
+
+    def _number(self, whole: str, mark: str, fraction: str, exponent: str) -> float:
+        could_group = len(fraction) == 3 and 0 < len(whole) <= 3 and whole[0] != "0"
+        if mark and not could_group:
+            self._marks.add(mark)
+        elif mark and ("," in self._marks) != (mark == ","):
+            raise ValueError(f"is ambiguous. Write {whole}{fraction} or {whole}.{fraction}0.")
+        return float(f"{whole}.{fraction}{exponent}")
+
+    def _moment(self, cell: str) -> float | None:
+        clock = _CLOCK.fullmatch(cell)
+        if clock:
+            return (3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))) * units.SECOND
+        moment = moments.parse(cell)
+        return moment and moment[0]
+
+    def _spelt(self, cell: str) -> float | None:
+        found = _QUANTITY.fullmatch(cell)
+        if found and (found[1] or found[3]):
+            whole, mark, fraction, exponent, unit = found.groups("")
+            number, scale = self._number(whole, mark, fraction, exponent), self._scale(unit) if unit else self._bare
+            if number and not scale:
+                raise ValueError(f"needs a unit. Put it in the header, such as `{_EXAMPLES[self._kind]}`.")
+            return number * (scale or 0)
+        if self._kind != TIME:
+            return None if cell.lower() in _NO_VALUE else self._as_option(cell)
+        moment = self._moment(cell)
+        if moment is None:
+            raise ValueError("is not a time. Write it like 1.5s, 00:01:30 or 2030-01-31 12:00:00.")
+        return moment
+
+    def _as_option(self, cell: str) -> float:
+        if self._kind in ("loss", "rate"):
+            return units.percent(cell) if self._kind == "loss" else units.rate(cell)
+        return units.duration(int(self._most))(cell)
+
+    def value(self, cell: str) -> float | None:
+        try:
+            amount = float(cell) * self._bare if self._bare and "," not in self._marks else -1.0
+        except ValueError:
+            amount = -1.0
+        if 0 <= amount <= self._most:
+            return amount
+        spelt = self._spelt(cell.strip())
+        if spelt and spelt > self._most:
+            limit = options.OPTIONS.get(self._kind, options.OPTIONS["delay"]).spell(int(self._most))
+            raise ValueError(f"is too large. Check its unit, and give at most {limit}.")
+        return spelt
+
+
+class CsvTrace:
+    """`columns` are named as options. A round trip is halved into a delay."""
+
+    end_ns: int | None = None
+
+    def __init__(self, source: str, header: Header, header_line: int, lines: Iterable[str]) -> None:
+        self._source = source
+        self._header = header
+        self._header_line = header_line
+        self._reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+        marks: set[str] = set()
+        kinds = [kind for kind in header.columns if kind != TIME]
+        self._cells = [_Cells(kind, header.columns[kind], marks) for kind in (TIME, *kinds)]
+        self._halved = kinds.index(RTT) if RTT in kinds else None
+        self._needed = max(cells.position for cells in self._cells) + 1
+        self.columns = tuple("delay" if kind == RTT else kind for kind in kinds)
+        self.is_round_trip = RTT in kinds
+        ignored = ", ".join(repr(title[:40]) for title in header.ignored[:20])
+        self.warnings = (f"{source}: these columns are not used: {ignored}.",) if ignored else ()
+
+    @property
+    def _where(self) -> str:
+        return f"{self._source} line {self._header_line + self._reader.line_num}"
+
+    def _carefully(self, row: Sequence[str]) -> list[float | None] | None:
+        """None for a row that says nothing."""
+        if not "".join(row).strip() or row[0].lstrip().startswith("#"):
+            return None
+        if len(row) < self._needed or "".join(row[self._header.width :]).strip():
+            raise InputError(
+                f"{self._where} has {len(row)} cells, and the header {self._header.width}. "
+                "Give each row a cell for each column, and put quotes round a decimal comma."
+            )
+        return [read(f"{self._where}, {cells.title}", row[cells.position], cells.value) for cells in self._cells]
+
+    def _values(self) -> Iterator[list[float | None]]:
+        readers, width = [(cells.position, cells.value) for cells in self._cells], self._header.width
+        try:
+            for row in self._reader:
+                try:
+                    values = [value(row[at]) for at, value in readers] if len(row) == width else self._carefully(row)
+                except ValueError:
+                    values = self._carefully(row)
+                if values:
+                    yield values
+        except csv.Error as error:
+            raise InputError(f"{self._where}: {error}. Save the file as plain CSV, and close its quotes.") from None
+
+    def rows(self) -> Iterator[tuple[int, list[float | None]]]:
+        """Times count from the first row. A cell without a value is None."""
+        first, last_ns = None, 0
+        for time, *values in self._values():
+            first = time if first is None else first
+            at_ns = round((time or 0) - (first or 0))
+            if at_ns < last_ns:
+                raise InputError(f"{self._where}: its time is before that of the row above. Sort the rows by time.")
+            if self._halved is not None and (round_trip := values[self._halved]):
+                values[self._halved] = round_trip / 2
+            last_ns = at_ns
+            yield at_ns, values
