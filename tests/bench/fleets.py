@@ -37,9 +37,10 @@ def print_steps(rounds: int) -> None:
             table = [{"between": list(fleet.groups), "rate": f"{10 + number}mbit"}]
             tasks += [{"name": "ping", "ansible.builtin.ping": {}}, job("wan", wan_paths=table)]
         run = fleet.run([play("all", tasks)], timeout_s=3000)
-    if [len(report["changed_hosts"]) for report in reports(run)] != [_HOSTS] * rounds:
+        outcomes, changed = run.outcomes, [len(report["changed_hosts"]) for report in reports(run)]
+    if changed != [_HOSTS] * rounds:
         raise LabError("The row fleet did not do the work that it is meant to time.")
-    print_table(f"A step on {_HOSTS} hosts", _seconds(run.outcomes, ("ping", *_STEPS)), baseline="ping")
+    print_table(f"A step on {_HOSTS} hosts", _seconds(outcomes, ("ping", *_STEPS)), baseline="ping")
 
 
 def print_planning(rounds: int) -> None:
@@ -61,9 +62,9 @@ def print_planning(rounds: int) -> None:
         fleet.groups = _sites(hosts, _PLANNED_SITES)
         pairs = enumerate(itertools.combinations(fleet.groups, 2), 10)
         fleet.variables["chaos_wan_paths"] = [{"between": pair, "rtt": f"{ms}ms", "loss": "0.1%"} for ms, pair in pairs]
-        runs = [fleet.run([play("all", tasks, run_once=True)], "--check") for _round in range(min(rounds, 5))]
-    if any(run.results[3]["rules"] != _PLANNED_HOSTS * (_PLANNED_SITES - 1) for run in runs):
+        runs = [fleet.run([play("all", tasks, run_once=True)], "--check").outcomes for _round in range(min(rounds, 5))]
+    if any(run[3].result["rules"] != _PLANNED_HOSTS * (_PLANNED_SITES - 1) for run in runs):
         raise LabError("The row planning did not do the work that it is meant to time.")
-    seconds = _seconds([outcome for run in runs for outcome in run.outcomes], _PLANNING)
-    totals = [sum(outcome.seconds for outcome in run.outcomes) for run in runs]
+    seconds = _seconds([outcome for run in runs for outcome in run], _PLANNING)
+    totals = [sum(outcome.seconds for outcome in run) for run in runs]
     print_table(f"Planning for {_PLANNED_HOSTS} hosts", {**seconds, "in all": totals})
