@@ -50,6 +50,10 @@ def _if_room(code: Assembler, size: int, yes: Label, no: Label) -> Label:
     return code.run((c.LD_MEM, _END), (c.SUB_X, 0), then=code.branch(c.JGE, size, _unless_wrapped(code, yes, no), no))
 
 
+def _if_length(code: Assembler, size: int, yes: Label, no: Label) -> Label:
+    return code.run((c.LD_LEN, 0), then=code.branch(c.JGE, size, yes, no))
+
+
 def _unless_wrapped(code: Assembler, yes: Label, no: Label) -> Label:
     return code.branch(c.JSET, 1 << 31, no, yes)
 
@@ -96,16 +100,18 @@ def _network(code: Assembler, transport: bool, then: Label) -> Label:
 
 def _ethernet(code: Assembler, network: Label) -> Label:
     """The kernel keeps the outer VLAN tag in metadata. An inner one, or any from a raw socket, is in the frame."""
-    entry = network
+    entry, cut_off = network, code.run((c.LD_IMM, ABSENT), then=network)
     for tags in range(_MAX_TAGS_IN_DATA, -1, -1):
         tagged = _one_of(code, _TAG_TYPES, entry, network) if entry != network else network
         entry = code.run((c.LDX_IMM, 14 + 4 * tags), (c.LDH_ABS, 12 + 4 * tags), then=tagged)
+        entry = _if_length(code, 14 + 4 * tags, entry, cut_off) if tags else entry
     return entry
 
 
 def _outer_vlan(code: Assembler, then: Label) -> Label:
     store = code.run((c.AND, 0xFFF), (c.ST, VLAN[1]), then=then)
-    in_frame = code.run((c.LDH_ABS, 12), then=_one_of(code, _TAG_TYPES, code.run((c.LDH_ABS, 14), then=store), then))
+    tag = _if_length(code, 16, code.run((c.LDH_ABS, 14), then=store), then)
+    in_frame = code.run((c.LDH_ABS, 12), then=_one_of(code, _TAG_TYPES, tag, then))
     in_metadata = code.run((c.LD_ABS, c.VLAN_TAG), then=store)
     return code.run((c.LD_ABS, c.VLAN_TAG_PRESENT), then=code.branch(c.JEQ, 0, in_frame, in_metadata))
 

@@ -165,6 +165,14 @@ def test_a_truncated_packet_matches_by_what_is_left_of_it(version, shape, ethern
         assert classic_bpf.classify(programs, replace(skb, data=skb.data[:length])) == ROOT | slot, length
 
 
+@pytest.mark.parametrize("length", range(14, 23))
+def test_a_frame_cut_off_inside_its_tags_still_meets_the_catch_all(length):
+    programs = compiled([rule({"dst_port": 9}), rule({"vlan": 100}), rule()])
+    skb = skb_of(Packet(*ADDRESSES[4][:2], tags=TAGS[-1]))
+
+    assert classic_bpf.classify(programs, replace(skb, data=skb.data[:length])) == ROOT | (2 if length >= 16 else 3)
+
+
 def test_the_most_rules_each_get_their_own_packets():
     def host(number):
         return f"2001:db8::{number:x}" if number % 2 else f"10.0.{number // 256}.{number % 256}"
