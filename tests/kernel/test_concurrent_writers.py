@@ -1,6 +1,7 @@
 """Writers to one interface take turns."""
 
 import functools
+import sys
 
 import pytest
 
@@ -59,3 +60,46 @@ def test_twenty_expiring_writers_share_one_runner(host):
 
     assert len(results.held()) == WRITERS
     processes.wait_until(lambda: len(processes.runners(host)) == 1)
+
+
+FIRST_CALLS = f"""
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from {api.__package__} import api
+
+def impair(port):
+    api.impair(interface="eth0", match={{"port": port}}, rate=f"{{port}}mbit", expire="5m" if port % 2 else "never")
+
+sys.setswitchinterval(1e-5)
+list(ThreadPoolExecutor(8).map(impair, range(1, 9)))
+"""
+
+SLOW_IMPORT = f"""
+import importlib, sys, threading, time
+from {api.__package__} import api
+
+LATE = "{api.__package__}._kernel.resolver"
+begun = threading.Event()
+
+def dawdle(frame, event, argument):
+    if frame.f_globals.get("__name__") == LATE and not begun.is_set():
+        begun.set()
+        time.sleep(1)
+
+threading.settrace(dawdle)
+threading.Thread(target=importlib.import_module, args=(LATE,)).start()
+begun.wait()
+api.impair(interface="eth0", rate="1mbit", expire="5m")
+"""
+
+
+def test_threads_make_a_programs_first_calls_at_once(host):
+    host.run(sys.executable, "-c", FIRST_CALLS)
+
+    assert rates_mbit() == list(range(1, 9))
+
+
+def test_the_runner_starts_while_another_thread_is_importing_our_code(host):
+    host.run(sys.executable, "-c", SLOW_IMPORT)
+
+    assert len(processes.runners(host)) == 1

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import re
 import sys
+import threading
 from pathlib import Path
 from types import ModuleType
 
@@ -14,6 +15,7 @@ from .._model.errors import MissingLibraryError, UnsupportedError
 
 _OLDEST = (0, 7, 2)
 _REMEDY = "Install it for that interpreter: the package python3-pyroute2, or `pip install pyroute2`."
+_LOADING = threading.Lock()
 
 
 def _is_loaded(name: str) -> bool:
@@ -37,7 +39,7 @@ def _import_alone() -> tuple[ModuleType, str]:
     except ImportError as error:
         raise MissingLibraryError(f"pyroute2 does not load in {sys.executable}: {error}. {_REMEDY}") from None
     finally:
-        for name in list(filter(_is_loaded, sys.modules)) if borrowed else ():
+        for name in filter(_is_loaded, list(sys.modules)) if borrowed else ():
             del sys.modules[name]
 
 
@@ -56,7 +58,8 @@ def load() -> tuple[ModuleType, str]:
     """`pyroute2.netlink`, and the version of pyroute2."""
     if sys.platform != "linux":
         raise UnsupportedError(f"This host runs {sys.platform}, and only Linux has netem. Aim at a Linux host.")
-    netlink, package = _import_alone()
+    with _LOADING:
+        netlink, package = _import_alone()
     version = _version(netlink, package)
     if tuple(map(int, version.split("."))) < _OLDEST:
         raise MissingLibraryError(f"pyroute2 {version} in {package} is too old: 0.7.2 or later is needed. {_REMEDY}")

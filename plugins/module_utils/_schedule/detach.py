@@ -9,6 +9,7 @@ import os
 import pkgutil
 import select
 import signal
+import subprocess
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NoReturn
@@ -20,7 +21,10 @@ _PATIENCE_S = 60
 
 
 def import_everything() -> None:
-    """Ansible deletes a task's code when the task ends, so nothing may be left to import late."""
+    """Ansible deletes a task's code when the task ends, so nothing may be left to import late.
+
+    This comes before the fork: a child would wait for ever for a module that another thread was importing.
+    """
     root = __name__.rsplit(".", 2)[0]
     for layer in ("_model", "_plan", "_bpf", "_kernel", "_run", "_schedule"):
         package = importlib.import_module(f"{root}.{layer}")
@@ -32,8 +36,6 @@ def _leave_login_session() -> None:
     """systemd may kill all that a session or a service started when it ends. Only root may ask for a scope."""
     if os.geteuid() or not Path("/run/systemd/system").is_dir():
         return
-    import subprocess
-
     manager = ("org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager")
     properties = ("2", "PIDs", "au", "1", str(os.getpid()), "Description", "s", "Timers of chaos.network")
     call = ("StartTransientUnit", "ssa(sv)a(sa(sv))", f"chaos-runner-{os.getpid()}.scope", "fail", *properties, "0")
@@ -53,16 +55,16 @@ def _shed_inheritance(keep: Collection[int]) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(null, descriptor)
-    kept = sorted({2, *keep})
-    for low, high in zip(kept, [*kept[1:], 2**31 - 1]):
-        os.closerange(low + 1, min(high, os.sysconf("SC_OPEN_MAX")))
+    # Python 3.9 closes a range one by one, and a container's limit can be a billion.
+    for descriptor in {int(path.name) for path in Path("/proc/self/fd").iterdir()} - {0, 1, 2, *keep}:
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
 
 
 def _become(name: str, keep: Collection[int], answer: int, work: Callable[[], None]) -> NoReturn:
     try:
         os.setsid()
         if os.fork() == 0:
-            import_everything()
             _shed_inheritance({*keep, answer})
             os.chdir("/")
             Path("/proc/thread-self/comm").write_text(name, encoding="ascii")
@@ -80,6 +82,7 @@ def _become(name: str, keep: Collection[int], answer: int, work: Callable[[], No
 
 def detach(name: str, keep: Collection[int], work: Callable[[], None]) -> None:
     """Returns once the process is ready. Of our descriptors it has only those in `keep`."""
+    import_everything()
     listener, answer = os.pipe()
     with open(listener, "rb", buffering=0) as pipe:
         try:
