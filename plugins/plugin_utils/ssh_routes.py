@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
+import pwd
 import re
 import shlex
 import subprocess
@@ -12,8 +15,12 @@ from typing import NamedTuple
 
 from ..module_utils._kernel.logins import SSH_PORT
 
-_REROUTING = re.compile(r"^\s*(proxyjump|proxycommand|hostname|include|port)\b", re.IGNORECASE | re.MULTILINE)
-_JUMP = re.compile(r"(?:ssh://)?(?:.*@)?(?:\[(.+)\]|([^:]+))(?::([0-9]+))?")
+SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
+
+_REROUTING = re.compile(r"^\s*(proxyjump|proxycommand|hostname|port)\b", re.IGNORECASE | re.MULTILINE)
+_REROUTING_ARGUMENT = re.compile(r"^-[A-Za-z]*[Jp]|(?i:proxy|hostname|port\b)")
+_INCLUDE = re.compile(r"^\s*include[\s=]+(.*)", re.IGNORECASE | re.MULTILINE)
+_JUMP = re.compile(r"(?:ssh://)?(?:.*@)?(?:\[(.+)\]|([^:]+|.*:.*:.*))(?::([0-9]+))?")
 _OPTIONS_WITH_VALUES = frozenset("BbcDEeFIiJLlmOoPpRSWw")
 _MOST_JUMPS = 8
 
@@ -24,16 +31,38 @@ class Endpoint(NamedTuple):
 
 
 def _config_option(arguments: Sequence[str]) -> tuple[str, ...]:
-    return next((("-F", arguments[at + 1]) for at, word in enumerate(arguments[:-1]) if word == "-F"), ())
+    """The last one counts."""
+    following = [*arguments[1:], ""]
+    files = [word[2:] or following[at] for at, word in enumerate(arguments) if word.startswith("-F")]
+    return ("-F", files[-1]) if files else ()
+
+
+def _reroutes(config: Path, depth: int = 0) -> bool:
+    """A stock system file includes others, so those are read too. A relative include is left to ssh."""
+    try:
+        text = config.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return False
+    patterns = [word for line in _INCLUDE.findall(text) for word in line.split()]
+    if _REROUTING.search(text) or depth == _MOST_JUMPS or not all(word.startswith("/") for word in patterns):
+        return True
+    return any(_reroutes(path, depth + 1) for word in patterns for path in Path("/").glob(word.lstrip("/")))
 
 
 @functools.cache
 def _may_reroute(arguments: tuple[str, ...]) -> bool:
     """Asking ssh costs a process for each host, so it is asked only where something could change the way."""
-    if any(word.startswith("-J") or re.search("proxy|hostname", word, re.IGNORECASE) for word in arguments):
+    if any(_REROUTING_ARGUMENT.search(word) for word in arguments):
         return True
-    config = Path((_config_option(arguments) or ["~/.ssh/config"])[-1]).expanduser()
-    return config.is_file() and bool(_REROUTING.search(config.read_text(encoding="utf-8", errors="replace")))
+    # ssh takes the home directory from the account, whatever $HOME says.
+    own = [Path(user.pw_dir, ".ssh/config") for user in _account()]
+    named = [Path(name).expanduser() for name in _config_option(arguments)[1:]]
+    return any(map(_reroutes, named or [*own, SYSTEM_CONFIG]))
+
+
+def _account() -> Iterator[pwd.struct_passwd]:
+    with contextlib.suppress(KeyError):
+        yield pwd.getpwuid(os.getuid())
 
 
 @functools.cache
@@ -56,26 +85,36 @@ def _jumps(spelt: str) -> Iterator[Endpoint]:
         yield Endpoint(found[1] or found[2], int(found[3]) if found[3] else None)
 
 
-def _proxy_host(command: str) -> Iterator[Endpoint]:
-    """The destination of a ProxyCommand that is itself ssh."""
+def _proxy(command: str) -> Iterator[tuple[Endpoint, tuple[str, ...]]]:
+    """The destination of a ProxyCommand that is itself ssh, with those of its options that can change its way."""
     words = iter(shlex.split(command))
-    port = None
-    if any(Path(word).name == "ssh" for word in words):
-        for word in words:
-            if not word.startswith("-"):
-                yield from (jump._replace(port=jump.port or port) for jump in _jumps(word))
-                return
+    for word in words:
+        if Path(word).name == "ssh":
+            break
+        if re.search(r"\bssh\s", word):
+            yield from _proxy(word)
+    options: dict[str, list[str]] = {letter: [] for letter in "FJop"}
+    destination = ""
+    for word in words:
+        if word.startswith("-"):
             takes = next((at for at, letter in enumerate(word) if letter in _OPTIONS_WITH_VALUES), 0)
             value = (word[takes + 1 :] or next(words, "")) if takes else ""
-            port = int(value) if word[takes] == "p" and value.isdigit() else port
+            options.get(word[takes], []).append(value)
+        elif destination:
+            break
+        else:
+            destination = word
+    port = next((int(value) for value in options.pop("p") if value.isdecimal()), None)
+    arguments = tuple(word for letter, given in options.items() for value in given for word in (f"-{letter}", value))
+    yield from ((jump._replace(port=jump.port or port), arguments) for jump in _jumps(destination))
 
 
 def route(endpoint: Endpoint, arguments: tuple[str, ...], jumps_left: int = _MOST_JUMPS) -> list[Endpoint]:
     """From the machine that the controller connects to, up to the host itself."""
     settings = _settings(endpoint, arguments)
-    jumps = [*_jumps(settings.get("proxyjump", "")), *_proxy_host(settings.get("proxycommand", ""))]
-    inherited = _config_option(arguments)
-    routes = [route(jump, inherited, jumps_left - 1) for jump in jumps] if jumps_left else []
+    jumps = [(jump, _config_option(arguments)) for jump in _jumps(settings.get("proxyjump", ""))]
+    jumps += _proxy(settings.get("proxycommand", ""))
+    routes = [route(*jump, jumps_left - 1) for jump in jumps] if jumps_left else []
     before = [*routes[0], *(later[-1] for later in routes[1:])] if routes else []
     port = int(settings.get("port", endpoint.port or SSH_PORT))
     return [*before, Endpoint(settings.get("hostname", endpoint.host), port)]

@@ -215,3 +215,58 @@ def test_sparing_is_refused_below_a_tunnel(host, log_in):
 
     with witness.untouched(host), pytest.raises(api.ChaosError, match="tunnel"):
         api.impair(**CUT)
+
+
+def near_management_interfaces(**options):
+    found = api.read(**options)
+    return {name for name in found if found[name]["management"] and not name.startswith("far-")}
+
+
+def test_a_link_local_connection_is_on_the_link_that_it_names(network, enter, log_in):
+    host = enter(network.namespace(ipv6=True))
+    host.add_interfaces("eth0", "eth1", "eth2")
+    host.ip(*(f"address add fe80::5/64 dev eth{number} nodad" for number in range(3)))
+
+    assert near_management_interfaces(controller=api.Controller(onward={"fe80::9%eth2": [22]})) == {"eth2"}
+    log_in("fe80::9%eth1", "fe80::5%eth1")
+    assert near_management_interfaces() == {"eth1"}
+
+
+@pytest.mark.parametrize(("peer", "own", "other"), [("10.9.0.9", "10.1.0.", "10.2.0."), ("fd09::9", "fd1::", "fd2::")])
+def test_a_session_in_a_vrf_leaves_the_main_tables_default_route_free(network, enter, log_in, peer, own, other):
+    host = enter(network.namespace(ipv6=True))
+    host.add_interfaces("eth0", "eth1")
+    host.ip("link set lo up", "link add mgmt up type vrf table 7", "link set eth0 master mgmt")
+    for prefix, device, table in ((own, "eth0", 7), (other, "eth1", "main")):
+        host.ip(f"address add {prefix}2/24 dev {device}", f"route add default via {prefix}1 table {table}")
+
+    log_in(peer, f"{own}2")
+
+    assert near_management_interfaces() == {"mgmt", "eth0"}
+
+
+def test_every_port_counts_where_a_bridge_has_not_learnt_the_peer_and_a_guests_tap_is_no_tunnel(host, log_in):
+    host.ip(*BRIDGE, "tuntap add vnet0 mode tap vnet_hdr", "link set vnet0 up master top")
+    host.ip(f"route add default via {SERVER_IPV4}")
+    log_in()
+
+    assert near_management_interfaces() == {"top", "eth0", "vnet0"}
+    assert api.impair(**CUT)["changed"]
+
+
+@pytest.mark.parametrize("mode", ["tun", "tap"])
+def test_a_tunnel_that_a_program_drives_leaves_by_the_default_route(host, log_in, mode):
+    host.ip(f"tuntap add top mode {mode}", "link set top up", ADDRESS)
+    host.ip(UNDERLAY_ADDRESS, "route add default via 192.0.2.2")
+    log_in()
+
+    assert near_management_interfaces() == {"top", "eth0"}
+
+
+@pytest.mark.modern
+def test_wireguard_leaves_by_the_route_to_its_endpoint(host, log_in):
+    host.ip("link add top up type wireguard", ADDRESS, UNDERLAY_ADDRESS, "route add default dev eth1")
+    host.run("wg", "set", "top", "peer", "A" * 42 + "E=", "endpoint", "192.0.2.2:51820")
+    log_in()
+
+    assert near_management_interfaces() == {"top", "eth0"}

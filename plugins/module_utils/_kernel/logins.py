@@ -20,17 +20,26 @@ _MOST_ANCESTORS = 64
 
 @dataclass(frozen=True)
 class Login:
-    """`local` and `port` are our end."""
+    """`local` and `port` are our end. `zone` names the interface of a link-local connection, where that is known."""
 
     peer: bytes
     local: bytes
     port: int
+    zone: str = ""
 
 
 def packed(address: str) -> bytes:
     """Raises OSError for anything but an address."""
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     return socket.inet_pton(family, address.partition("%")[0]).removeprefix(_MAPPED_IPV4) or bytes(4)
+
+
+def zone_of(address: str) -> str:
+    return address.partition("%")[2]
+
+
+def is_link_local(address: bytes) -> bool:
+    return len(address) == 16 and address[0] == 0xFE and address[1] & 0xC0 == 0x80
 
 
 def spelt(address: bytes) -> str:
@@ -61,7 +70,7 @@ def _announced() -> Login | None:
     for announcement in _announcements():
         with contextlib.suppress(OSError, ValueError):
             peer, _peer_port, local, port = announcement.split()
-            return Login(packed(peer), packed(local), int(port))
+            return Login(packed(peer), packed(local), int(port), zone_of(peer))
     return None
 
 

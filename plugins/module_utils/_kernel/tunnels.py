@@ -24,9 +24,13 @@ _CONTROL = Layout(_GENERIC_FIELDS, ((1, "ID", "uint16"), (2, "NAME", "asciiz")))
 _WIREGUARD = Layout(_GENERIC_FIELDS, ((1, "INDEX", "uint32"), (8, "PEERS", "cdata")))
 _CONTROL_FAMILY, _GET_FAMILY = 16, 3
 _PEER_ENDPOINT = 4
+_TUN_VIRTIO_HEADER = 5
 
 
 def is_tunnel(link: Link) -> bool:
+    """A tap with virtio headers leads to a virtual machine on this host."""
+    if link.kind == "tun" and link.ethernet:
+        return not any(unpack_attributes(link.details).get(_TUN_VIRTIO_HEADER, b""))
     return link.kind in _REMOTE
 
 

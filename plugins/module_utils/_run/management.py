@@ -40,11 +40,8 @@ class ManagementPath:
             return
         peer = logins.spelt(login.peer)
         self.peers.add(SshPeer(peer, login.port, inbound=True))
-        hops = routes.hops_to(self._netlink, login.peer, login.local)
-        for owner in filter(None, map(self._link, owners)):
-            master = self._link(owner.master) if owner.master else None
-            if master and master.kind == "vrf":
-                hops |= routes.hops_to(self._netlink, login.peer, login.local, through=master.index)
+        owners = (owners & self._zone(login.zone)) or owners
+        hops = {hop for index in owners or {0} for hop in self._way_back(login, index)}
         if routes.is_local(self._netlink, login.peer):
             # It comes from a proxy or a reverse tunnel on this host, whose own way out is not known.
             hops |= routes.default_hops(self._netlink)
@@ -52,12 +49,29 @@ class ManagementPath:
         hops |= {Hop(index) for index in owners - {hop.index for hop in hops}}
         self._follow(hops, f"this Ansible connection ({peer} port {login.port})")
 
+    def _zone(self, zone: str) -> set[int]:
+        link = self._link(int(zone) if zone.isdecimal() else zone) if zone else None
+        return {link.index} if link else set()
+
+    def _way_back(self, login: logins.Login, owner: int) -> set[Hop]:
+        """`owner` has our address, and so decides the link of a link-local peer and the table of a VRF."""
+        link = self._link(owner) if owner else None
+        vrf = self._link(link.master) if link and link.master else link
+        through = vrf.index if vrf and vrf.kind == "vrf" else 0
+        if link and logins.is_link_local(login.peer):
+            hops = {Hop(owner, login.peer)}
+        else:
+            look_up = functools.partial(routes.hops_to, self._netlink, login.peer, login.local)
+            hops = (through and look_up(through)) or look_up()
+        return {*hops, Hop(through)} if through else hops
+
     def _add_onward(self, controller: Controller) -> None:
         addresses = _addresses(controller.onward)
         for host, ports in controller.onward.items():
             for address in addresses.get(host, ()):
                 self.peers.update(SshPeer(logins.spelt(address), port, inbound=False) for port in ports)
-                self._follow(routes.hops_to(self._netlink, address), f"Ansible's connection to {host}")
+                on_link = {Hop(index, address) for index in self._zone(logins.zone_of(host))}
+                self._follow(on_link or routes.hops_to(self._netlink, address), f"Ansible's connection to {host}")
         unknown = [host for host in controller.onward if host not in addresses]
         if controller.is_here or unknown:
             what = "the controller's default route" if controller.is_here else f"the default route to {unknown[0]}"
