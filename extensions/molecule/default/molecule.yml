@@ -10,7 +10,7 @@ ansible:
     args:
       ansible_playbook:
         - --inventory=${CHAOS_LAB_INVENTORY}
-        - --extra-vars=@${MOLECULE_SCENARIO_DIRECTORY}/variables.yml
+        - --extra-vars=@${MOLECULE_SCENARIO_DIRECTORY}/vars/appliance.yml
 scenario:
   test_sequence:
     - converge

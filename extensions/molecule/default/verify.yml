@@ -7,7 +7,7 @@
     curl: curl --silent --show-error --fail-with-body --unix-socket /run/chaos/chaosd.sock
   tasks:
     - name: Check that the declared rule delays traffic through the bridge
-      ansible.builtin.include_tasks: round_trip.yml
+      ansible.builtin.include_tasks: tasks/round_trip.yml
       vars:
         expected_ms: 100
 
@@ -34,7 +34,7 @@
       changed_when: true
 
     - name: Check that packets get all three
-      ansible.builtin.include_tasks: round_trip.yml
+      ansible.builtin.include_tasks: tasks/round_trip.yml
       vars:
         expected_ms: 900
 

@@ -105,6 +105,10 @@ def _owned(session: Session) -> dict[int, tuple[Link, Settings]]:
     return {index: (link, entry.get("earlier", {})) for index, (link, entry) in {**bound, **known}.items()}
 
 
+def _bundling(link: Link) -> list[str]:
+    return [feature for feature in ethtool.offloads(link.name) if _BUNDLING.fullmatch(f"offload.{feature}")]
+
+
 def _connect(work: _Work, chosen: Chosen, mtu: int | None) -> None:
     session = work.session
     if not links.find_link(session.netlink, BRIDGE) and work.note(f"{BRIDGE}: added"):
@@ -117,6 +121,9 @@ def _connect(work: _Work, chosen: Chosen, mtu: int | None) -> None:
             work.make(link, dict.fromkeys(_ALTNAMES, False))
     for port, link in chosen.items():
         work.make(link, _wanted(port, link, work.held(link), mtu))
+        # A driver may turn offloads on unasked as its device comes up.
+        if not work.check_mode and _bundling(link):
+            ethtool.set_offloads(link.name, dict.fromkeys(_bundling(link), False))
 
 
 def _entry(port: str, link: Link, held: Settings, mtu: int | None, earlier: Settings) -> Json:
@@ -173,8 +180,8 @@ def _undone_on_failure(work: _Work) -> Iterator[None]:
 
 def _warnings(chosen: Chosen) -> Iterator[str]:
     for link in chosen.values():
-        for feature, changeable in ethtool.offloads(link.name).items():
-            if not changeable and feature.startswith("rx-") and _BUNDLING.fullmatch(f"offload.{feature}"):
+        for feature in _bundling(link):
+            if feature.startswith("rx-") and not ethtool.offloads(link.name)[feature]:
                 yield f"{link.name} cannot turn {feature} off, so one loss may remove several packets."
     netfilter = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")
     if netfilter.exists() and int(netfilter.read_bytes()):

@@ -15,7 +15,7 @@
     state: absent
   register: chaos_bridge_files
 
-- name: Forget the files
+- name: Forget the files  # noqa: no-handler
   when: chaos_bridge_files is changed
   block:
     - name: Tell systemd

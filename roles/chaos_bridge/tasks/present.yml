@@ -22,7 +22,7 @@
     chaos_bridge_names: "{{ chaos_bridge_built.ports.values() | map(attribute='interface') + ['chaos-bridge'] }}"
   register: chaos_bridge_files
 
-- name: Tell the network managers
+- name: Tell the network managers  # noqa: no-handler
   ansible.builtin.include_tasks: managers.yml
   when: chaos_bridge_files is changed
 

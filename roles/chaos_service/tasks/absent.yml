@@ -10,7 +10,7 @@
     state: absent
   register: chaos_service_files
 
-- name: Remove the rest
+- name: Remove the rest  # noqa: no-handler
   when: chaos_service_files is changed
   block:
     - name: Clear the ports, whose deadlines no one keeps now
