@@ -140,12 +140,13 @@ def _pairs(flag: str, words: Sequence[str]) -> dict[str, Any]:
     return mapping
 
 
-def _value(flag: str, words: Sequence[str], paired: bool) -> Any:
+def _value(key: str, words: Sequence[str]) -> Any:
+    flag, paired = _flag(key), key in _PAIRED
     if paired and all(re.match(_KEY, word.strip()) for word in words):
         return _pairs(flag, words)
     if len(words) > 1:
         raise CommandError("invalid", f"{flag} is given {len(words)} times. Give it once.")
-    if words[0].lstrip().startswith(("{", "[")):
+    if (paired or key == "rules") and words[0].lstrip().startswith(("{", "[")):
         try:
             return json.loads(words[0])
         except (ValueError, RecursionError) as error:
@@ -163,8 +164,8 @@ def options_in(given: argparse.Namespace) -> dict[str, Any]:
     for key in _KEYS[given.command]:
         words = None if key in LEFT_OUT else getattr(given, key)
         if key == "exclude" and words:
-            found = [_value(_flag(key), [word], paired=True) for word in words]
+            found = [_value(key, [word]) for word in words]
             body[key] = [match for item in found for match in (item if isinstance(item, list) else [item])]
         elif words is not None:
-            body[key] = words if isinstance(words, bool) else _value(_flag(key), words, key in _PAIRED)
+            body[key] = words if isinstance(words, bool) else _value(key, words)
     return body

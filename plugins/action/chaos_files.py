@@ -23,8 +23,9 @@ class ActionModule(ActionBase):
         files = {path: str(text).encode() for path, text in (arguments.get("files") or {}).items()}
         service = arguments.get("service")
         if service:
-            tables = {str(name): Path(self._find_needle("files", path)) for name, path in service["tables"].items()}
-            files.update(service_files(service["rules"], tables, service["profiles"]))
+            named = (service.get("tables") or {}).items()
+            tables = {str(name): Path(self._find_needle("files", str(path))) for name, path in named}
+            files.update(service_files(service.get("rules") or [], tables, service.get("profiles") or {}))
         libraries = []
         if arguments.get("requirements"):
             libraries = wheels.fetch(Path(arguments["requirements"]), Path(arguments["wheels"]).expanduser())

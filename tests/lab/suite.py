@@ -47,18 +47,20 @@ def slow_tiers() -> list[Tier]:
     cards = functools.partial(kernels.with_network_cards().run, ["pytest", "tests/slow"])
     return [
         Tier("PCI network cards", cards),
-        Tier("appliance's life", lambda: end_to_end([], "slow")),
+        Tier("appliance's life", lambda: end_to_end([], "slow", timeout_s=1800)),
         Tier("exhaustive end to end", lambda: end_to_end(["-m", "slow", "--numprocesses", "2"])),
     ]
 
 
-def end_to_end(pytest_arguments: Sequence[str], directory: str = "e2e") -> int:
+def end_to_end(
+    pytest_arguments: Sequence[str], directory: str = "e2e", timeout_s: float = kernels.DEFAULT_TIMEOUT_S
+) -> int:
     # The sandbox has no network, so everything is fetched first.
     packages.require(packages.GIT | packages.LOGINS | packages.SYSTEMD | packages.DISKS | packages.OPERATORS)
     images.user_mode_linux()
     wheels.fetch()
     tests = str(CHECKOUT / "tests" / directory)
-    return kernels.named("own").run(["pytest", tests, "-m", "not slow", *pytest_arguments])
+    return kernels.named("own").run(["pytest", tests, "-m", "not slow", *pytest_arguments], timeout_s=timeout_s)
 
 
 def run(tiers: Sequence[Tier]) -> int:

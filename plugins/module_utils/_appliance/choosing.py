@@ -26,7 +26,7 @@ Chosen = dict[str, Link]
 def by_name(session: Session, written: object) -> Chosen:
     names = [word for item in values.read("ports", written, values.items) for word in item.split()]
     if len(names) != len(PORTS):
-        raise InputError(f"ports: {written!r} is not two interfaces. Name both, such as [eth1, eth2].")
+        raise InputError(f"ports: {written!r} is not two interfaces. Write `chaos_bridge_ports: [eth1, eth2]`.")
     found = session.require(names)
     chosen = [link for name in names for link in found[name]]
     if len(chosen) != len(PORTS) or chosen[0].index == chosen[1].index:

@@ -90,6 +90,11 @@ def prepare(commands: Mapping[str, str], library: Path, has_interpreter: bool) -
         *(f"import {_PACKAGE}.appliance.{module}" for module in commands.values()),
     ]
     command = [PRIVATE_PYTHON if has_interpreter else str(_system_python()), "-IS", "-c", "; ".join(lines)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False, umask=0o022)
-    if done.returncode:
-        raise UnsupportedError(f"{command[0]} cannot load what is in {library}: {done.stderr.strip()[-500:]}")
+    try:
+        subprocess.run(command, capture_output=True, text=True, check=True, umask=0o022)
+    except (OSError, subprocess.CalledProcessError) as error:
+        # Without these the next run would find every file in place, and report success.
+        for path in (*commands, *([PRIVATE_PYTHON] if has_interpreter else [])):
+            Path(path).unlink()
+        reason = str(getattr(error, "stderr", error)).strip()[-500:]
+        raise UnsupportedError(f"{command[0]} cannot load what is in {library}: {reason}") from None

@@ -10,7 +10,7 @@
     state: absent
   register: chaos_service_files
 
-- name: Remove the rest  # noqa: no-handler
+- name: Remove what the daemon left  # noqa: no-handler
   when: chaos_service_files is changed
   block:
     - name: Clear the ports, whose deadlines no one keeps now
@@ -27,13 +27,14 @@
         path: /run/chaos
         state: absent
 
-    - name: Remove the user
-      ansible.builtin.user:
-        name: chaosd
-        state: absent
+- name: Remove the user
+  ansible.builtin.user:
+    name: chaosd
+    state: absent
+  register: chaos_service_user
 
-    - name: Remove the group if nothing else needs it
-      ansible.builtin.import_role:
-        name: chaos.network.chaos_setcap
-        tasks_from: no_group.yml
-      when: chaos_service_group == 'chaos' and 'setcap' not in chaos_service_files.others
+- name: Remove the group if nothing else needs it
+  ansible.builtin.import_role:
+    name: chaos.network.chaos_setcap
+    tasks_from: no_group.yml
+  when: chaos_service_user is changed and chaos_service_group == 'chaos' and 'setcap' not in chaos_service_files.others
