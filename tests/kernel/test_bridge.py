@@ -12,6 +12,8 @@ from ansible_collections.chaos.network.plugins.module_utils._appliance import br
 from ansible_collections.chaos.network.plugins.module_utils._kernel import devices
 from tests.support import traffic, witness
 
+pytestmark = pytest.mark.own
+
 PORTS = ["eth1", "eth2"]
 SOURCE = bytes.fromhex("027700000001")
 
@@ -49,7 +51,6 @@ def forwarding(link):
     return link
 
 
-@pytest.mark.smoke
 def test_it_is_predicted_built_once_and_removed_without_a_trace(spare):
     start = everything(spare.bridge)
     assert build(mtu=9000, check_mode=True)["changed"]
