@@ -32,7 +32,6 @@ def test_a_packet_that_matches_any_expression_is_dropped(link):
     assert api.read_stats("eth0")["eth0"][0]["dropped"] == 3
 
 
-@pytest.mark.old
 @pytest.mark.parametrize("place", [{"interface": "eth2"}, {"interface": "eth1", "direction": "ingress"}], ids=str)
 def test_vlan_sees_the_tag_that_a_bridge_keeps_in_metadata(bridged, place):
     cases = {

@@ -31,7 +31,6 @@ def dropped_so_far():
     return sum(rule["dropped"] for rule in api.read_stats("eth0")["eth0"])
 
 
-@pytest.mark.old
 @pytest.mark.parametrize("nth", [1, 2, 7])
 def test_exactly_every_nth_packet_is_dropped_and_counted(link, nth):
     api.impair(interface="eth0", drop={"nth": nth})
