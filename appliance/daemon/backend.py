@@ -103,13 +103,14 @@ class Backend:
         port_of = _port_of(bindings)
         return {
             port_of[name]: _without_empty(
-                ["divergences"],
+                ["divergences", "scenarios"],
                 {
                     **bindings[port_of[name]],
                     "status": facts["status"],
                     "applied": _states(facts["applied"], port_of),
                     "rules": _rules(facts["rules"], port_of),
                     "divergences": facts["divergences"],
+                    "scenarios": facts["scenarios"],
                 },
             )
             for name, facts in api.read(list(ports)).items()

@@ -140,6 +140,7 @@ def _answers() -> Json:
         "Port": _answer(
             {**binding, "status": {"enum": ["clean", "impaired", "foreign"]}, "applied": applied, "rules": rules},
             divergences=divergences,
+            scenarios=_list({"type": "object"}),
         ),
         "Ports": _answer(dict.fromkeys(PORTS, ref("Port"))),
         "PortStats": _answer(

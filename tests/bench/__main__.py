@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 
-from tests.bench import calls, drops, fleets, scale, tasks
+from tests.bench import appliance, calls, drops, fleets, scale, tasks
 from tests.bench.figures import print_table
 from tests.lab import kernels
 
@@ -25,6 +25,7 @@ TABLES: dict[str, Callable[[int], None]] = {
     "guest": _in_guest,
     "growth": scale.print_growth,
     "bystanders": scale.print_bystanders,
+    "http": appliance.print_requests,
     "drop": drops.print_costs,
     "fleet": fleets.print_steps,
     "planning": fleets.print_planning,
