@@ -36,6 +36,6 @@ def test_the_document_has_every_route():
     assert documented == served
 
 
-@given(strategies.impairments())
+@given(strategies.impairments)
 def test_the_schema_takes_the_wire_form_of_any_impairment(impairment):
     jsonschema.Draft202012Validator(SCHEMAS["Impairment"]).validate(to_wire(impairment, 3000, 10))

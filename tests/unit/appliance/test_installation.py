@@ -50,7 +50,7 @@ def test_someone_elses_command_and_a_directory_that_others_can_write_are_refused
         install({root / "chaos": File(b"ours")})
 
     (root / "opt").chmod(0o777)
-    with pytest.raises(api.RefusedError, match="other than root can change .*/opt,"):
+    with pytest.raises(api.RefusedError, match=r"other than root can change .*/opt,"):
         installing.check_only_root_writes(installing.HOME)
 
 
