@@ -5,5 +5,7 @@ action_groups:
     - chaos_clear
     - chaos_facts
     - chaos_impair
+    - chaos_scenario
   impair:
     - chaos_impair
+    - chaos_scenario

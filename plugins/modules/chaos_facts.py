@@ -55,6 +55,8 @@ ansible_facts:
               Ansible's connections.
             - C(rules) are shaped as the input of M(chaos.network.chaos_impair), and C(applied) is their wire form.
               C(divergences) tells of qdiscs that someone else installed or changed.
+            - C(scenarios) has the C(state), C(step), C(worst_lateness_ns) and C(failure) of each scenario that plays or
+              has ended there.
             - On request, C(stats) has the cumulative counters of each rule.
           type: dict
         ports:

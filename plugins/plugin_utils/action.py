@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -34,17 +35,23 @@ class ChaosAction(ActionBase):
             "onward": onward_from(self._task_vars, self._host_name, is_here),
         }
 
+    def bring(self, name: str, transfer: Callable[[str], object]) -> str:
+        """Has `transfer` put a file where the module can read it, and returns that path."""
+        shell = self._connection._shell
+        directory = shell.tmpdir or self._make_tmp_path()
+        path: str = shell.join_path(directory, name)
+        transfer(path)
+        if self._is_become_unprivileged():
+            self._fixup_perms2((directory, path), execute=False)
+        return path
+
     def _lend_pyroute2(self) -> Json:
         from .loan import pyroute2_archive
 
         archive = pyroute2_archive()
         if not archive:
             return {}
-        shell = self._connection._shell
-        directory = shell.tmpdir or self._make_tmp_path()
-        path = self._transfer_data(shell.join_path(directory, "pyroute2.zip"), archive)
-        if self._is_become_unprivileged():
-            self._fixup_perms2((directory, path), execute=False)
+        path = self.bring("pyroute2.zip", lambda remote: self._transfer_data(remote, archive))
         return {"pyroute2_path": path, "pyroute2_sha256": hashlib.sha256(archive).hexdigest()}
 
     def _run_module(self, arguments: Json, hints: Json) -> Json:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from ansible_collections.chaos.network.plugins.module_utils._kernel import cls_b
 from ansible_collections.chaos.network.plugins.module_utils._model import options, request, tables, wire
 from ansible_collections.chaos.network.plugins.module_utils._model.match import read_match, spell_match
 from ansible_collections.chaos.network.plugins.module_utils._plan import stack
+from ansible_collections.chaos.network.plugins.module_utils._scenario import script
 
 _FRAME_BYTES = 1514
 _FIXED_FIELDS_BYTES = 20
@@ -52,6 +54,15 @@ def _table(data: bytes) -> None:
     tables.parse("name", "file", _text(data))
 
 
+def _trace(data: bytes) -> None:
+    """As far as the impairment of its first step."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(data)
+        file.flush()
+        with script.reading({"interface": "eth0", "trace": file.name}) as parsed:
+            parsed.parts[True].timeline.cue(0)
+
+
 def _wire(data: bytes) -> None:
     api.from_wire(_json(data))
 
@@ -59,7 +70,7 @@ def _wire(data: bytes) -> None:
 def _netlink(data: bytes) -> None:
     """Anyone with tc can give our qdiscs any settings, and they must still read as some rule."""
     for kind in ("netem", "tbf", "pfifo"):
-        qdisc = tc._qdisc({"KIND": kind, "handle": 1, "parent": 0, "OPTIONS": data, "STATS2": data})
+        qdisc = tc.qdisc_of({"KIND": kind, "handle": 1, "parent": 0, "OPTIONS": data, "STATS2": data})
         impairment = stack.impairment_of((qdisc.settings,), _FRAME_BYTES, "uniform")
         stack.settings_for(impairment, _FRAME_BYTES, 0, 0)
         json.dumps([options.spell(impairment), wire.to_wire(impairment, 0, 0)], allow_nan=False)
@@ -90,6 +101,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], list[bytes]]] = {
     "match": (_match, [b'{"host": ["10.0.0.0/8", "2001:db8::1"], "port": "80-90, 5", "proto": "tcp", "vlan": 7}']),
     "task": (_task, [_RULE]),
     "table": (_table, [b"Title\n# comment\n-32768 0\t5,6,7\r\n32767\n"]),
+    "trace": (_trace, [b"1\n1\n5\n900\n", b"Title\ntime (s);delay_ms;loss;rate\n0,5;20;1%;2 Mbit/s\n00:00:02;;0;0\n"]),
     "wire": (_wire, [_WIRE]),
     "netlink": (_netlink, [_netem_example(), bytes.fromhex("28000100") + bytes(range(36))]),
 }

@@ -77,3 +77,34 @@ def test_a_merged_profile_leaves_nothing_of_the_one_before(host):
 
     assert summaries()["egress"] == "delay 14ms corrupt 1% rate 1mbit"
     assert not api.impair(interface="eth0", profile="cable", state="merged")["changed"]
+
+
+@pytest.fixture
+def appliance(bridged):
+    for name, port in (("eth1", "port1"), ("eth2", "port2")):
+        bridged.bridge.ip(f"link property add dev {name} altname {port} altname chaos-{port}")
+    return bridged
+
+
+@pytest.mark.parametrize("port", ["port1", "eth1", "port2"])
+def test_either_port_of_an_appliance_gives_the_client_the_same_link(appliance, port):
+    api.impair(interface=port, profile="cable")
+
+    upload = traffic.probe(appliance, 5, frame_bytes=FULL_FRAME_BYTES)
+
+    assert upload.delays_ms[-1] > 14 + 2 * 12
+    towards_server = "egress" if port == "port2" else "ingress"
+    assert summaries("eth2" if port == "port2" else "eth1")[towards_server] == "delay 14ms rate 1mbit"
+
+
+def test_a_profile_on_both_ports_is_refused(appliance):
+    with pytest.raises(api.InputError, match="meet it twice"):
+        api.impair(interface="eth*", profile="3g")
+    with pytest.raises(api.InputError, match="meet it twice"):
+        api.scenario(interface=["port1", "port2"], steps=[{"at": "1s", "profile": "3g"}])
+    api.impair(interface="port1", profile="3g")
+    with pytest.raises(api.InputError, match="meet it twice"):
+        api.impair(interface="port2", profile="lte")
+
+    assert results.status("eth2") == "clean"
+    assert api.impair(interface="port2", loss=1)["changed"]

@@ -60,7 +60,7 @@ def test_a_generated_cellular_trace_is_delivered_within_five_percent(link, tmp_p
 
     arrived_ns = scenarios.replay(link, tmp_path / "cellular", times_ms)
 
-    asked = scenarios.per_window([time * 10**6 - 1 for time in times_ms], SECOND, 7)
+    asked = scenarios.per_window(scenarios.opportunities_ns(times_ms), SECOND, 7)
     measured = scenarios.per_window(arrived_ns, SECOND, 7)
     assert sum(measured) == pytest.approx(sum(asked), rel=0.05)
     assert sum(got == pytest.approx(wanted, rel=0.05) for got, wanted in zip(measured, asked, strict=True)) >= 4

@@ -27,6 +27,17 @@ def cellular(seconds, seed=1, gap=(0.5, 1.4)):
     return [*times, seconds * 1000]
 
 
+def trace_lines(kind, count, step_ms=1):
+    """A long trace, `csv` or `mahimahi`, in which few rows are alike."""
+    if kind == "mahimahi":
+        yield from (f"{(row + 1) * step_ms}\n" for row in range(count))
+        return
+    yield "time (s),delay (ms),jitter (ms),loss (%),rate (kbit/s)\n"
+    yield from (
+        f"{row * step_ms / 1000},{20 + row % 997 / 10},2,{row % 7 / 10},{900 + row % 9973}\n" for row in range(count)
+    )
+
+
 def state(interface="eth0", **options):
     """The facts of an interface's only scenario."""
     (found,) = api.read(interface, **options)[interface]["scenarios"]
@@ -45,6 +56,11 @@ def start_ns(result):
 
 def sleep_until(wall_clock_ns):
     time.sleep(max(wall_clock_ns - time.time_ns(), 0) / SECOND)
+
+
+def opportunities_ns(times_ms):
+    """A line of a mahimahi trace names the millisecond that ends there."""
+    return [millisecond * 10**6 - 1 for millisecond in times_ms]
 
 
 def per_window(times_ns, window_ns, windows):

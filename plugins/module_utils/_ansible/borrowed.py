@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
 import sys
 from pathlib import Path
+from typing import IO
 
 from .._model.errors import UnsupportedError
 
 
-def checked(what: str, path: str, sha256: str) -> bytes:
-    """The file belongs to the login user and we may be root, so it is read once, and then used from memory."""
+def copy_checked(what: str, path: str, sha256: str, copy: IO[bytes]) -> None:
+    """The file belongs to the login user and we may be root, so it is read once, and only the copy is used."""
+    digest = hashlib.sha256()
     try:
-        archive = Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+                copy.write(block)
+        copy.flush()
     except OSError as error:
         raise UnsupportedError(f"{what} at {path}: {error.strerror}. Check Ansible's remote_tmp.") from None
-    if hashlib.sha256(archive).hexdigest() != sha256:
+    if digest.hexdigest() != sha256:
         raise UnsupportedError(f"{what} at {path} is not the one that the controller sent. Try again.")
-    return archive
+
+
+def checked(what: str, path: str, sha256: str) -> bytes:
+    copy = io.BytesIO()
+    copy_checked(what, path, sha256, copy)
+    return copy.getvalue()
 
 
 def borrow(path: str, sha256: str) -> None:

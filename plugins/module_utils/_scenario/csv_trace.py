@@ -28,7 +28,8 @@ class _Cells:
     def __init__(self, kind: str, column: Column, marks: set[str]) -> None:
         self.position = column.position
         self.title = column.title
-        self._kind = kind
+        self.kind = kind
+        self.has_unit = bool(column.scale)
         self._bare = column.scale or _BARE.get(kind)
         self._most = _MOST[kind]
         self._scale = functools.lru_cache(maxsize=64)(SCALES[kind])
@@ -54,10 +55,11 @@ class _Cells:
         if found and (found[1] or found[3]):
             whole, mark, fraction, exponent, unit = found.groups("")
             number, scale = self._number(whole, mark, fraction, exponent), self._scale(unit) if unit else self._bare
+            self.has_unit = self.has_unit or bool(unit)
             if number and not scale:
-                raise ValueError(f"needs a unit. Put it in the header, such as `{_EXAMPLES[self._kind]}`.")
+                raise ValueError(f"needs a unit. Put it in the header, such as `{_EXAMPLES[self.kind]}`.")
             return number * (scale or 0)
-        if self._kind != TIME:
+        if self.kind != TIME:
             return None if cell.lower() in _NO_VALUE else self._as_option(cell)
         moment = self._moment(cell)
         if moment is None:
@@ -65,8 +67,8 @@ class _Cells:
         return moment
 
     def _as_option(self, cell: str) -> float:
-        if self._kind in ("loss", "rate"):
-            return units.percent(cell) if self._kind == "loss" else units.rate(cell)
+        if self.kind in ("loss", "rate"):
+            return units.percent(cell) if self.kind == "loss" else units.rate(cell)
         return units.duration(int(self._most))(cell)
 
     def value(self, cell: str) -> float | None:
@@ -78,7 +80,7 @@ class _Cells:
             return amount
         spelt = self._spelt(cell.strip())
         if spelt and spelt > self._most:
-            limit = options.OPTIONS.get(self._kind, options.OPTIONS["delay"]).spell(int(self._most))
+            limit = options.OPTIONS.get(self.kind, options.OPTIONS["delay"]).spell(int(self._most))
             raise ValueError(f"is too large. Check its unit, and give at most {limit}.")
         return spelt
 
@@ -102,6 +104,11 @@ class CsvTrace:
         self.is_round_trip = RTT in kinds
         ignored = ", ".join(repr(title[:40]) for title in header.ignored[:20])
         self.warnings = (f"{source}: these columns are not used: {ignored}.",) if ignored else ()
+
+    @property
+    def has_bare_loss(self) -> bool:
+        """Whether its losses could be fractions."""
+        return any(cells.kind == "loss" and not cells.has_unit for cells in self._cells)
 
     @property
     def _where(self) -> str:

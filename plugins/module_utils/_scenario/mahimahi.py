@@ -69,7 +69,7 @@ class Mahimahi:
     """`end_ns` is known once the rows have been read."""
 
     columns = ("rate",)
-    is_round_trip = False
+    is_round_trip = has_bare_loss = False
     warnings: tuple[str, ...] = ()
 
     def __init__(self, source: str, lines: Iterable[tuple[int, str]]) -> None:

@@ -119,6 +119,8 @@ class Survey:
     def warnings(self, stated: Collection[str]) -> Iterator[str]:
         if self.repeats:
             yield f"{self._source}: {self.repeats} rows have the time of the row after them, which replaces them."
+        if self._trace.has_bare_loss and 0 < self.highest["loss"] < 1:
+            yield f"{self._source}: loss has no unit and is read as percent. If that is right, call it `loss (%)`."
         for name in self._trace.columns:
             if name in stated:
                 yield f"{self._source} has a column for {name}, so the option holds only until that has a value."
