@@ -6,7 +6,7 @@ import platform
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 
-from tests.bench import appliance, calls, drops, fleets, scale, tasks
+from tests.bench import appliance, calls, drops, fleets, scale, scenarios, tasks
 from tests.bench.figures import print_table
 from tests.lab import kernels
 
@@ -27,6 +27,9 @@ TABLES: dict[str, Callable[[int], None]] = {
     "bystanders": scale.print_bystanders,
     "http": appliance.print_requests,
     "drop": drops.print_costs,
+    "steps": scenarios.print_steps,
+    "trace": scenarios.print_trace,
+    "trace-load": scenarios.print_loading,
     "fleet": fleets.print_steps,
     "planning": fleets.print_planning,
     "fidelity": _fidelity,

@@ -30,7 +30,9 @@ def main() -> None:
     edges = [window / _WINDOWS_PER_SECOND for window in range(windows + 1)]
     for name, style in _LINES.items():
         frames = per_window(times[name], 10**9 // _WINDOWS_PER_SECOND, windows)
-        axes.stairs([count * _WINDOWS_PER_SECOND * FULL_FRAME_BYTES * 8e-6 for count in frames], edges, label=name, **style)
+        axes.stairs(
+            [count * _WINDOWS_PER_SECOND * FULL_FRAME_BYTES * 8e-6 for count in frames], edges, label=name, **style
+        )
     axes.set(xlabel="Seconds", ylabel="Mbit/s, in windows of 250 ms", xlim=(0, scenarios.SECONDS))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)

@@ -28,7 +28,9 @@ def test_hosts_start_a_trace_together_and_play_it_without_the_controller(control
     assert len({result["scenarios"][0]["start_wall_clock_ns"] for result in run.results}) == 1
     assert "my drive.csv: these columns are not used: 'place'" in " ".join(run.output.split())
     for words in ("rate 2Mbit", "rate 1Mbit"):
-        wait_until(lambda seen=words: all(seen in target.tc(f"class show dev {name}") for name in places.values()), words)
+        wait_until(
+            lambda seen=words: all(seen in target.tc(f"class show dev {name}") for name in places.values()), words
+        )
 
 
 def test_long_steps_own_profiles_and_a_missing_trace(controller, target):

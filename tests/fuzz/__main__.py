@@ -3,18 +3,13 @@
 import argparse
 import contextlib
 import sys
-from pathlib import Path
 
-from tests.lab.cache import CACHE, cached
-from tests.lab.processes import output_of
-
-
-def _install(directory: Path) -> None:
-    output_of([sys.executable, "-m", "pip", "install", "--quiet", "--target", directory, "atheris"], timeout_s=600)
+from tests.lab.cache import CACHE
+from tests.lab.environment import installed_apart
 
 
 def main() -> None:
-    sys.path.append(str(cached(CACHE / "atheris", _install)))
+    sys.path.append(str(installed_apart("atheris")))
     import atheris
 
     with atheris.instrument_imports(include=["ansible_collections"]):

@@ -29,16 +29,22 @@ def activate() -> None:
     )
 
 
+def installed_apart(requirement: str) -> Path:
+    """A directory with a package that only one command needs. The first call needs the network."""
+
+    def install(directory: Path) -> None:
+        output_of(
+            [sys.executable, "-m", "pip", "install", "--quiet", "--target", directory, requirement], timeout_s=600
+        )
+
+    return cached(CACHE / requirement.replace("==", "-"), install)
+
+
 def with_pyroute2(version: str | None) -> dict[str, str]:
     """Return the environment, with the given release of pyroute2 ahead of the installed one."""
     if version is None:
         return dict(os.environ)
-
-    def install(directory: Path) -> None:
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-        output_of([*pip, "--target", directory, f"pyroute2=={version}"], timeout_s=300)
-
-    directory = cached(CACHE / f"pyroute2-{version}", install)
+    directory = installed_apart(f"pyroute2=={version}")
     return {**os.environ, "PYTHONPATH": os.pathsep.join([str(directory), os.environ["PYTHONPATH"]])}
 
 
