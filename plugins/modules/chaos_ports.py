@@ -59,7 +59,11 @@ from ..module_utils import api
 from ..module_utils._ansible import task
 from ..module_utils._appliance import bridge
 
-_MANAGERS = {"NetworkManager": "/run/NetworkManager/devices", "systemd-networkd": "/run/systemd/netif/state"}
+_MANAGERS = ("NetworkManager", "systemd-networkd")
+
+
+def _is_running(service: str) -> bool:
+    return Path(f"/run/systemd/units/invocation:{service}.service").is_symlink()
 
 
 def bind(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
@@ -69,7 +73,7 @@ def bind(options: task.Json, check_mode: bool, controller: api.Controller) -> ta
         result = bridge.remove(check_mode)
     else:
         result = bridge.build(options.get("ports", []), options.get("mtu"), check_mode, controller)
-    return {**result, "managers": [name for name, sign in _MANAGERS.items() if Path(sign).exists()]}
+    return {**result, "managers": list(filter(_is_running, _MANAGERS))}
 
 
 def main() -> None:

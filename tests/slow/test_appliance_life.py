@@ -51,6 +51,9 @@ class Life:
     def daemon_id(self):
         return self.guest.run("systemctl", "show", "--property", "MainPID", "chaosd")
 
+    def managed(self):
+        return len(re.findall(r"vec\d .* configur", self.guest.run("networkctl", "list", "--no-legend")))
+
     def reboot(self):
         def boot_id():
             return self.guest.run("cat", "/proc/sys/kernel/random/boot_id")
@@ -118,16 +121,20 @@ def test_the_life_of_an_appliance(tmp_path):
     table.write_text("0 8192\n")
     with inline_guest(tmp_path / "disk") as inline:
         life = Life(inline, table)
+        life.guest.run("tee", "/etc/systemd/network/50-any.network", stdin="[Match]\nName=vec*\n")
+        life.guest.run("systemctl", "enable", "--now", "systemd-networkd.service")
+        wait_until(lambda: life.managed() == 2, "systemd-networkd to take the ports", 60, interval_s=1)
         start = footprint(life.guest)
         rehearse_and_refuse(life)
 
         life.playbook()
+        assert life.managed() == 0
         assert life.delay_ms() == 100
         change(life)
         refuse(life)
 
         life.reboot()
-        assert life.delay_ms() == 400
+        assert (life.delay_ms(), life.managed()) == (400, 0)
         assert changes(life.playbook()) == 0
 
         life.guest.run("chaos", "impair", "port2", "--delay", "200ms", "--expire", "1h")
@@ -136,4 +143,5 @@ def test_the_life_of_an_appliance(tmp_path):
         life.tasks(task("impair", {"interface": "port1", "delay": "100ms"}), become=False)
         assert life.delay_ms() == 100
         life.tasks(role("setcap", state="absent"), role("bridge", state="absent"))
+        assert life.managed() == 2
         assert footprint(life.guest) == start

@@ -38,4 +38,5 @@ def test_the_document_has_every_route():
 
 @given(strategies.impairments)
 def test_the_schema_takes_the_wire_form_of_any_impairment(impairment):
-    jsonschema.Draft202012Validator(SCHEMAS["Impairment"]).validate(to_wire(impairment, 3000, 10))
+    burst_bytes, queue_packets = (3000, 10) if impairment.rate_bps else (0, 0)
+    jsonschema.Draft202012Validator(SCHEMAS["Impairment"]).validate(to_wire(impairment, burst_bytes, queue_packets))
