@@ -56,7 +56,7 @@ def _print_lateness(what: str, with_delay: bool) -> None:
             started_ns = scenarios.start_ns(api.scenario(interface="eth0", steps=steps, duration="1m"))
             notices.bind((0, _RTMGRP_TC))
             with flow.streaming(_PACKETS_PER_SECOND):
-                heard = _noticed(notices, started_ns + count * step_ns)
+                heard = _noticed(notices, started_ns + (count + _STEPS_PER_SECOND) * step_ns)
             report, own_worst_ns = flow.report(), scenarios.state()["worst_lateness_ns"]
             api.clear()
     # A step that was skipped is as late as the next one that was written.
@@ -65,8 +65,9 @@ def _print_lateness(what: str, with_delay: bool) -> None:
         landed_ns = heard.get(step, landed_ns)
         late_ms.append((landed_ns - started_ns - step * step_ns) / 1e6)
     percentiles = statistics.quantiles(late_ms, n=100, method="inclusive")
+    punctual = sum(late <= 5 for late in late_ms) / len(late_ms)
     print(
-        f"{what}: {sum(late <= 5 for late in late_ms) / len(late_ms):.2%} within 5 ms; median {percentiles[49]:.2f} ms,",
+        f"{what}: {punctual:.2%} within 5 ms; median {percentiles[49]:.2f} ms,",
         f"99th percentile {percentiles[98]:.2f} ms, worst {max(late_ms):.1f} ms (facts: {own_worst_ns / 1e6:.1f} ms);",
         f"{len(report.lost)} of {report.sent} packets lost, {len(report.overtaken)} reordered",
     )
