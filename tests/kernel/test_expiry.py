@@ -242,3 +242,27 @@ def test_a_rule_expires_in_another_namespace_while_a_third_vanishes(host, networ
 
     processes.wait_until(lambda: not processes.runners(host))
     assert witness.kinds(staying, "eth0") == ["noqueue"]
+
+
+@own
+@pytest.mark.parametrize("keeper", ["another name", "a mount elsewhere", "a descriptor"])
+def test_a_rule_expires_after_the_process_that_named_its_namespace_has_gone(host, network, tmp_path, keeper):
+    other = network.namespace()
+    other.add_interfaces("eth0")
+    with other.entered():
+        process = network.enter_context(processes.child(time.sleep, processes.TIMEOUT_S))
+    path = tmp_path / "with space" if keeper == "a mount elsewhere" else other.path.with_name(f"{other.name}-renamed")
+    if keeper == "a descriptor":
+        kept = os.open(f"/proc/{process.pid}/ns/net", os.O_RDONLY)
+        network.callback(os.close, kept)
+        path = f"/proc/self/fd/{kept}"
+    else:
+        path.touch()
+        host.run("mount", "--bind", str(other.path), str(path))
+        network.callback(host.run, "umount", str(path))
+    other.remove()
+
+    api.impair(**RULE, netns=process.pid, expire="500ms")
+    process.kill()
+
+    wait_until_clean(netns=str(path))

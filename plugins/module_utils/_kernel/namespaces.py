@@ -6,6 +6,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -91,11 +92,31 @@ def open_namespace(netns: str) -> int:
     raise InputError(f"netns: {netns!r} is not a network namespace. Give a process id, a name, or a path to one.")
 
 
+def _ways_in(inode: int, last_path: str) -> Iterator[Path]:
+    """What can keep a namespace alive and be opened, cheapest first. Docker mounts one outside /run/netns."""
+    yield Path(last_path)
+    yield from _NAMED.glob("*")
+    mounts = os.fsdecode(Path("/proc/self/mountinfo").read_bytes())
+    for escaped in re.findall(rf" net:\[{inode}\] (\S+)", mounts):
+        yield Path(re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), escaped))
+    for pattern in ("task/*/ns/net", "fd/*"):
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                yield from (path for path in process.glob(pattern) if _leads_to(path, inode))
+
+
+def _leads_to(link: Path, inode: int) -> bool:
+    """Reads the link and does not follow it, since a descriptor's file may be on a server that hangs."""
+    try:
+        return str(link.readlink()) == f"net:[{inode}]"
+    except OSError:
+        return False
+
+
 def locate(inode: int, last_path: str) -> str | None:
     """A path to the namespace, which can outlive the name or the process that it was known by."""
-    for directory, pattern in ((Path(last_path), ""), (_NAMED, "*"), (Path("/proc"), "[0-9]*/ns/net")):
-        for path in directory.glob(pattern) if pattern else (directory,):
-            with contextlib.suppress(OSError):
-                if path.stat().st_ino == inode:
-                    return str(path)
+    for path in _ways_in(inode, last_path):
+        with contextlib.suppress(OSError):
+            if path.stat().st_ino == inode:
+                return str(path)
     return None
