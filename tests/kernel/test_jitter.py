@@ -108,6 +108,19 @@ def test_a_missing_table_is_refused_by_name(host):
         api.impair(**WIDE_JITTER, distribution="absent")
 
 
+@pytest.mark.parametrize("check_mode", [True, False])
+@pytest.mark.parametrize("fate", ["edited", "removed"])
+def test_a_rule_is_not_rebuilt_without_its_table(host, write_table, tmp_path, fate, check_mode):
+    write_table("mine", [-100, 0, 100])
+    api.impair(**WIDE_JITTER, distribution="mine")
+    write_table("mine", [-200, 0, 200])
+    if fate == "removed":
+        (tmp_path / "mine.table").unlink()
+
+    with witness.untouched(host), pytest.raises(api.UnsupportedError, match="Put the file back"):
+        api.impair(interface="eth0", match={"port": 80}, delay="1ms", check_mode=check_mode)
+
+
 @pytest.mark.parametrize("between", [None, {"delay": "10ms"}], ids=["at once", "after a constant delay"])
 def test_a_table_does_not_outlive_its_rule(link, between):
     api.impair(**WIDE_JITTER, distribution="pareto")

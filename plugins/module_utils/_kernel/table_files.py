@@ -8,7 +8,7 @@ import stat
 from pathlib import Path
 
 from .._model import tables
-from .._model.errors import InputError
+from .._model.errors import InputError, UnsupportedError
 from .._model.options import BUILT_IN_DISTRIBUTIONS, TABLE_NAME
 from .._model.tables import Table
 
@@ -59,6 +59,16 @@ def by_id(table_id: int) -> Table | None:
             if table.id == table_id:
                 return table
     return None
+
+
+def require(table_id: int) -> Table:
+    table = by_id(table_id)
+    if not table:
+        raise UnsupportedError(
+            f"A rule's distribution table ({name_of(table_id)}) has to be loaded again, but its file in {DIRECTORY} "
+            "has changed or is gone. Put the file back, or set that rule with a `distribution` in the same task."
+        )
+    return table
 
 
 def name_of(table_id: int) -> str:

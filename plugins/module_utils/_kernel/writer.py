@@ -49,12 +49,7 @@ def _table(step: QdiscStep, settings: Netem) -> Sequence[int] | None:
         return netem.uniform_table() if step.action == CHANGE else None
     from . import table_files
 
-    table = table_files.by_id(settings.table_id)
-    if not table and step.action != CHANGE:
-        raise UnsupportedError(
-            f"The distribution table {table_files.name_of(settings.table_id)} has to be loaded again, but its file "
-            "has changed or is gone. Set that rule's `distribution` in the same task."
-        )
+    table = table_files.by_id(settings.table_id) if step.action == CHANGE else table_files.require(settings.table_id)
     return table.entries if table else None
 
 

@@ -10,7 +10,8 @@ from .._kernel.privilege import NET_ADMIN, has_capability, lacks_net_admin
 from .._model.errors import InputError, KernelError, RefusedError, UnsupportedError
 from .._model.rule import REFUSE, SPARE, Rule
 from .._plan import features
-from .._plan.operations import FilterStep
+from .._plan.objects import Netem
+from .._plan.operations import CREATE, REPLACE, FilterStep, QdiscStep
 from .changes import Change
 from .management import ManagementPath
 from .views import View
@@ -77,8 +78,19 @@ def _check_stages(changes: Iterable[Change]) -> None:
         rehearse(new)
 
 
+def _check_tables(changes: Iterable[Change]) -> None:
+    """A netem that is built anew needs its table's file, and so would the rollback."""
+    steps = (step for change in changes for _direction, step in change.steps if isinstance(step, QdiscStep))
+    built = (step.qdisc.settings for step in steps if step.action in (CREATE, REPLACE))
+    for table_id in {settings.table_id for settings in built if isinstance(settings, Netem) and settings.table_id}:
+        from .._kernel import table_files
+
+        table_files.require(table_id)
+
+
 def check_kernel(changes: Sequence[Change], check_mode: bool) -> None:
     """What an interface already uses needs no probe."""
+    _check_tables(changes)
     _check_stages(changes)
     untried = {
         feature: change
