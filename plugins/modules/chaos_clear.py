@@ -29,6 +29,7 @@ options:
     description:
       - Only the rule with this match, written as for M(chaos.network.chaos_impair). By default, all rules.
       - V({}) is the rule for the whole interface.
+      - With no O(direction), it names a pair that was set with V(both), or a rule of one direction.
     type: raw
   layer:
     description: Only the rules of this layer. By default, those of all layers.

@@ -75,13 +75,17 @@ class ImpairRequest:
 
 @dataclass(frozen=True)
 class ClearRequest:
-    """`matches` has the directions to clear, each with its match or None for all."""
+    """`matches` has the directions to clear, each with its match or None for all.
+
+    `unswapped` is the match of a call with no direction, which also names an ingress rule that was set by itself.
+    """
 
     target: Target
     matches: Mapping[str, Match | None]
     layer: str | None
     remove_foreign: bool
     warnings: tuple[str, ...]
+    unswapped: Match | None = None
 
 
 def _name(longest: int) -> Callable[[object], str]:
@@ -216,7 +220,8 @@ def read_clear(written: Mapping[str, Any]) -> ClearRequest:
     remove_foreign = common.get("remove_foreign", False)
     if remove_foreign and "interface" not in common:
         raise InputError("remove_foreign needs `interface`. Name the interfaces whose root qdisc may be destroyed.")
-    return ClearRequest(_target(common), matches, common.get("layer"), remove_foreign, tuple(warnings))
+    unswapped = None if "direction" in common else match
+    return ClearRequest(_target(common), matches, common.get("layer"), remove_foreign, tuple(warnings), unswapped)
 
 
 def read_target(interface: object, netns: object) -> Target:

@@ -74,13 +74,16 @@ def after_impair(held: Rules, named: Rules, state: str, layer: str | None, inter
     return rules
 
 
-def clears(request: ClearRequest, place: Place) -> bool:
+def clears(request: ClearRequest, place: Place, held: Rules) -> bool:
+    """An ingress rule whose mirror image is on egress is half of a pair, which only the egress match names."""
     aimed = place.direction in request.matches and request.matches[place.direction] in (None, place.match)
+    if place.direction == INGRESS and place.match == request.unswapped:
+        aimed = aimed or Place(EGRESS, place.match.swapped(), place.layer) not in held
     return aimed and request.layer in (None, place.layer)
 
 
 def after_clear(held: Rules, request: ClearRequest) -> dict[Place, Rule]:
-    return {place: rule for place, rule in held.items() if not clears(request, place)}
+    return {place: rule for place, rule in held.items() if not clears(request, place, held)}
 
 
 def without_restarts(wanted: Rules, held: Rules) -> dict[Place, Rule]:

@@ -48,8 +48,11 @@ def clear(request: ClearRequest, check_mode: bool) -> Json:
                 [_change(view, request) for view in views], lambda _after: {}, check_mode, warnings
             )
 
+        held = {view.key: view.unexpired for view in views}
+
         def decides(key: Key, place: Place) -> bool:
-            return (request.target.patterns is None or key[1] in indexes) and intent.clears(request, place)
+            named = request.target.patterns is None or key[1] in indexes
+            return named and intent.clears(request, place, held.get(key, {}))
 
         if not check_mode and session.is_own:
             outcome.overtake(session, decides)

@@ -79,3 +79,19 @@ def test_a_restart_alone_is_no_change_and_a_deadline_ends_the_rule():
 def test_rules_that_cannot_be_held_are_refused(task, message):
     with pytest.raises(InputError, match=message):
         impair(**task)
+
+
+@pytest.mark.parametrize(
+    ("rule", "clear", "left"),
+    [
+        ({"direction": "ingress", "match": {"src": "10.0.0.1"}}, {}, 0),
+        ({"direction": "both", "match": {"src": "10.0.0.1"}}, {}, 0),
+        ({"direction": "both", "match": {"dst": "10.0.0.1"}}, {}, 2),
+        ({"direction": "both", "match": {"dst": "10.0.0.1"}}, {"direction": "ingress"}, 1),
+        ({"direction": "ingress", "match": {"src": "10.0.0.1"}}, {"direction": "both"}, 1),
+        ({"direction": "ingress", "match": {"src": "10.0.0.1"}}, {"layer": "other"}, 1),
+    ],
+)
+def test_a_clear_with_no_direction_finds_a_lone_ingress_rule_and_splits_no_pair(rule, clear, left):
+    asked = request.read_clear({"match": {"src": "10.0.0.1"}, **clear})
+    assert len(intent.after_clear(impair(delay=5, **rule), asked)) == left
