@@ -9,7 +9,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._kernel.logins import SSH_PORT
-from . import handover, run_cache
+from . import handover, inline, run_cache
 from .onward import onward_from, uses_ssh
 
 Json = dict[str, Any]
@@ -76,11 +76,12 @@ class ChaosAction(ActionBase):
         return result
 
     def module_arguments(self) -> Json:
+        arguments = inline.expanded(self._task.args)
         if "chaos_profiles" not in self._task_vars:
-            return dict(self._task.args)
+            return arguments
         from .own_profiles import added
 
-        return added(self._task.args, lambda: self._templar.template(self._task_vars["chaos_profiles"]))
+        return added(arguments, lambda: self._templar.template(self._task_vars["chaos_profiles"]))
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
@@ -96,7 +97,16 @@ class ChaosAction(ActionBase):
             result = self._run_module(arguments, hints)
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+        if result.get("failed") and not result.get("before") and "before" in self.always_lists:
+            result["before"] = self._held_rules(arguments)
         return self._completed(result)
+
+    def _held_rules(self, arguments: Json) -> Any:
+        """For a task that failed before it read any. Where `interface` is a default, restoring no rules clears it."""
+        reading = {**{key: arguments[key] for key in ("interface", "netns") if key in arguments}, "rules": []}
+        if "interface" not in arguments or arguments == reading or self._task.async_val:
+            return []
+        return handover.run_module(self, f"{handover.OURS}.chaos_impair", reading, check_mode=True).get("before", [])
 
     def _completed(self, result: Json) -> Json:
         return {**{key: [] for key in self.always_lists}, **result} if result.get("failed") else result

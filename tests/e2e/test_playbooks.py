@@ -1,5 +1,7 @@
 """The modules in ordinary plays over SSH. They use rate rules, which need no netem."""
 
+import pytest
+
 from tests.e2e.checks import interfaces, rate_mbit
 from tests.lab.controller import play, task
 from tests.support import witness
@@ -105,3 +107,43 @@ def test_a_failed_task_still_returns_the_documented_keys(controller, target):
     assert "eht1" in outcome.result["msg"]
     assert "eth1" in outcome.result["msg"]
     assert [outcome.result[key] for key in ("applied", "before", "divergences")] == [[], [], []]
+
+
+@pytest.mark.parametrize("mistake", [{"rate": "1mbps"}, {"raet": "1mbit"}], ids=["value", "option"])
+def test_restoring_after_an_input_error_keeps_the_rules_of_a_default_interface(controller, target, mistake):
+    tasks = [
+        task("impair", {"rate": "5mbit"}),
+        task("impair", mistake, register="fault", ignore_errors=True),
+        task("impair", {"rules": "{{ fault.before }}", "state": "overridden"}),
+    ]
+    defaults = {"group/chaos.network.all": {"interface": "eth1"}}
+
+    _, fault, restore = controller.run([play("target", tasks, module_defaults=defaults)]).outcomes
+
+    assert fault.failed
+    assert not restore.result["changed"]
+    assert rate_mbit(target, "eth1") == 5
+
+
+def test_key_value_arguments_take_mappings_and_lists(controller, target):
+    tasks = [
+        task("impair", "interface=eth1,eth2 rate=1mbit match='{port: 80}' exclude='[{\"host\": \"10.0.0.1\"}]'"),
+        task("impair", "interface=eth1 rate=1mbit match={port:", ignore_errors=True),
+        task("clear", "interface=eth1 match='{port: 80}'"),
+    ]
+
+    impaired, cut_off, cleared = controller.run([play("target", tasks)]).results
+
+    assert [(state["match"], state["exclude"]) for state in impaired["applied"]] == 2 * [
+        ({"port": 80}, [{"host": "10.0.0.1"}])
+    ]
+    assert "Quote it whole" in cut_off["msg"]
+    assert cleared["changed"]
+
+
+def test_a_delegated_loop_guards_the_delegates_path(controller, target):
+    looped = {"loop": ["eth0", "eth1"], "delegate_to": "{{ 'tar' + 'get' }}", "ignore_errors": True}
+
+    controller.run([play("localhost", [task("impair", {"interface": "{{ item }}", "rate": "1mbit"}, **looped)])])
+
+    assert [witness.kinds(target, name)[0] for name in ("eth0", "eth1")] == ["noqueue", "tbf"]
