@@ -1,11 +1,13 @@
 """Rates and queues, measured with packets."""
 
+import socket
 import statistics
 
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
 from tests.support import results, traffic, witness
+from tests.support.network import SERVER_IPV4
 from tests.support.traffic import FULL_FRAME_BYTES, TCP_PAYLOAD_BYTES
 
 FULL_FRAME_BITS = 8 * FULL_FRAME_BYTES
@@ -100,6 +102,50 @@ def test_an_overloaded_link_queues_no_longer_than_its_bound(link, options, frame
     assert frames_waiting - 1 < statistics.median(report.delays_ms[-10:]) / frame_ms < frames_waiting + 2
 
 
+@pytest.mark.parametrize("options", [{}, {"delay": "20ms"}, {"delay": "20ms", "queue": "60ms"}], ids=str)
+def test_a_burst_of_small_packets_that_takes_less_than_the_queues_time_is_not_lost(link, options):
+    api.impair(interface="eth0", rate="1mbit", **options)
+
+    assert traffic.probe(link, 60, frame_bytes=100).lost == []
+
+
+def test_gso_bundles_queue_no_longer_than_frames(link):
+    api.impair(interface="eth0", rate="100kbit", burst=5 * FULL_FRAME_BYTES, queue="1s")
+    udp_segment = 103
+
+    with link.client.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.SOL_UDP, udp_segment, 1472)
+        for _bundle in range(12):
+            sender.sendto(bytes(4 * 1472), (SERVER_IPV4, 9))
+
+    assert 0 < api.read_stats("eth0")["eth0"][0]["backlog_bytes"] <= 100_000 / 8 + FULL_FRAME_BYTES
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": "20ms"}, {"delay": "20ms", "layer": "mine"}], ids=str)
+def test_a_queue_changes_its_unit_without_loss(link, options):
+    rule = {"interface": "eth0", "rate": "1mbit", **options}
+    api.impair(**rule, queue="2s")
+
+    with traffic.Flow(link, frame_bytes=FULL_FRAME_BYTES) as flow:
+        for queue in (200, "2s"):
+            flow.send(20)
+            api.impair(**rule, queue=queue)
+
+        assert flow.report().lost == []
+
+
+def test_after_a_change_of_mtu_facts_tell_and_the_same_task_resizes_the_bucket(link):
+    rule = {"interface": "eth0", "rate": "10mbit", "queue": "100ms"}
+    api.impair(**rule)
+    for end in (link.client, link.server):
+        end.ip("link set eth0 mtu 9000")
+
+    facts = api.read("eth0")["eth0"]
+    assert (facts["rules"][0]["queue"], facts["divergences"][0]["applied"]) == ("100ms", "altered")
+    assert api.impair(**rule)["changed"]
+    assert traffic.probe(link, 5, frame_bytes=9014).lost == []
+
+
 def test_one_tcp_flow_fills_a_long_fat_link(bridged):
     api.impair(interface="eth2", rate="100mbit", delay="150ms")
     ceiling = 100e6 * TCP_PAYLOAD_BYTES / FULL_FRAME_BYTES
@@ -145,7 +191,7 @@ def test_a_rate_rounded_to_whole_bytes_diverges_and_is_then_unchanged(host):
 
 
 @pytest.mark.parametrize(
-    ("options", "kinds"), [({}, ["tbf", "pfifo"]), ({"delay": "10ms"}, ["tbf", "netem", "pfifo"])], ids=str
+    ("options", "kinds"), [({}, ["tbf", "bfifo"]), ({"delay": "10ms", "queue": 50}, ["tbf", "netem", "pfifo"])], ids=str
 )
 def test_a_rate_is_the_root_of_its_stack(host, options, kinds):
     api.impair(interface="eth0", rate="10mbit", **options)

@@ -171,3 +171,14 @@ def test_before_restores_earlier_rules_and_clean_interfaces(host):
 
     assert results.lasting(results.held()) == earlier
     assert witness.kinds(host, "eth1") == ["noqueue"]
+
+
+def test_before_restores_under_defaults_that_have_a_scope_and_an_expiry(host):
+    api.impair(interface="eth0", rate="1mbit")
+    earlier = api.read("eth0")["eth0"]["rules"]
+    defaults = {"interface": "eth0", "match": {"port": 80}, "exclude": {"host": "10.0.0.1"}, "expire": "10m"}
+
+    result = api.impair(**defaults, rate="2mbit")
+    api.impair(**defaults, rules=result["before"], state="overridden")
+
+    assert api.read("eth0")["eth0"]["rules"] == earlier

@@ -91,6 +91,12 @@ def _expected_stack(impairment):
     return stack or [("pfifo", {"limit": 1000})]
 
 
+def _in_full_frames(qdisc, frame_bytes):
+    if qdisc["kind"] != "bfifo":
+        return qdisc
+    return {**qdisc, "kind": "pfifo", "options": {"limit": qdisc["options"]["limit"] / frame_bytes}}
+
+
 def _shown_stack(qdiscs):
     ignored = {"tbf": ("lat", "limit"), "netem": ("seed",)}
     return [
@@ -113,8 +119,9 @@ def _shown_stacks(qdiscs, device):
 def assert_tc_agrees(snapshot, interface, states):
     """Each applied state is one stack of qdiscs with its settings, plus a sink for `drop`. There is nothing else."""
     helper = f"chaos-{snapshot['links'][interface]['ifindex']:x}"
+    qdiscs = [_in_full_frames(qdisc, snapshot["links"][interface]["mtu"] + 14) for qdisc in snapshot["qdiscs"]]
     for direction, device in (("egress", interface), ("ingress", helper)):
-        shown = _shown_stacks(snapshot["qdiscs"], device)
+        shown = _shown_stacks(qdiscs, device)
         impairments = [state["impairment"] for state in states if state["direction"] == direction]
         sinks = [[("blackhole", {})] for impairment in impairments if "drop" in impairment]
         expected = [*map(_expected_stack, impairments), *sinks]

@@ -39,8 +39,8 @@ class Device:
         assert (self.qdiscs[new.parent].handle, self.qdiscs[new.parent].kind) == (new.handle, new.kind)
         self.qdiscs[new.parent] = new
         child = self.qdiscs.get(new.handle | 1)
-        if isinstance(new.settings, Tbf) and child and child.kind == "pfifo":
-            self.qdiscs[child.parent] = replace(child, settings=Fifo(new.settings.limit_bytes))
+        if isinstance(new.settings, Tbf) and child and isinstance(child.settings, Fifo):
+            self.qdiscs[child.parent] = replace(child, settings=replace(child.settings, limit=new.settings.limit_bytes))
 
     def qdisc(self, action, new):
         old = self.qdiscs.get(new.parent)

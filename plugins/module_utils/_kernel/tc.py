@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from .._plan import handles
-from .._plan.objects import NETEM, PFIFO, TBF, Fifo, Qdisc, Settings
+from .._plan.objects import BFIFO, NETEM, PFIFO, TBF, Fifo, Qdisc, Settings
 from . import netem, tbf
 from .attributes import U32, U64, numbers, unpack_attributes
 from .netlink import Layout, Netlink, Reply, Request
@@ -82,7 +82,7 @@ def _settings(kind: str, options: bytes) -> Settings:
         return netem.decode(options)
     if kind == TBF:
         return tbf.decode(options)
-    return Fifo(numbers(U32, options)[0]) if kind == PFIFO else None
+    return Fifo(numbers(U32, options)[0], kind == BFIFO) if kind in (PFIFO, BFIFO) else None
 
 
 def qdisc_of(reply: Reply) -> Qdisc:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .objects import HTB, NETEM, PFIFO, TBF, Link, Qdisc, State
+from .objects import BFIFO, HTB, NETEM, PFIFO, TBF, Link, Qdisc, State
 
 ROOT_PARENT = 0xFFFFFFFF
 MAX_SLOT = 1800
@@ -29,7 +29,7 @@ HELPER_MTU = 1000
 # Handles that the kernel picks start at 0x8000, and those that people pick are small or round.
 _ROOTS = {TBF: 0x7CA1, NETEM: 0x7CA2, HTB: 0x7CA3}
 _ROOT_ZERO_TXQUEUELEN = 4
-_FIRST_SINK, _FIRST_CHILD = 0x5800, 0x6000
+_FIRST_BFIFO, _FIRST_SINK, _FIRST_CHILD = 0x4800, 0x5800, 0x6000
 _CHILDREN = (TBF, NETEM, PFIFO)
 _PFIFO_UNDER_NETEM = 3
 
@@ -39,7 +39,9 @@ def root_handle(kind: str, zero_txqueuelen: bool) -> int:
 
 
 def child_handle(kind: str, slot: int, under_netem: bool) -> int:
-    """A pfifo that replaces a netem needs another handle than the netem's child, which is still there."""
+    """A fifo that replaces a netem needs another handle than the netem's child, which is still there."""
+    if kind == BFIFO:
+        return (_FIRST_BFIFO + 2 * slot + under_netem) << 16
     return (_FIRST_CHILD + 4 * slot + (_PFIFO_UNDER_NETEM if under_netem else _CHILDREN.index(kind))) << 16
 
 

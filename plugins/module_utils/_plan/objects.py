@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .rigs import PlugCommand, Shaper
 from .._model.ports import MARKS
 
-TBF, NETEM, PFIFO, HTB, PLUG = "tbf", "netem", "pfifo", "htb", "plug"
+TBF, NETEM, PFIFO, BFIFO, HTB, PLUG = "tbf", "netem", "pfifo", "bfifo", "htb", "plug"
 # What the ingress hook does: nothing, send packets to the helper, or send them to a helper that is gone.
 IDLE, REDIRECT, BROKEN = "idle", "redirect", "broken"
 
@@ -85,6 +85,10 @@ class Netem:
 @dataclass(frozen=True)
 class Fifo:
     limit: int
+    in_bytes: bool = False
+
+    def full_frames(self, frame_bytes: int) -> int:
+        return self.limit // frame_bytes if self.in_bytes else self.limit
 
 
 Settings = Union[Tbf, Netem, Fifo, "PlugCommand", None]

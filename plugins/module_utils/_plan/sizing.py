@@ -6,13 +6,14 @@ from collections.abc import Iterable
 
 from .._model.impairment import MAX_PACKETS, Impairment
 from .._model.units import MILLISECOND, SECOND
-from .objects import Netem, Qdisc, Tbf
+from .objects import Fifo, Netem, Qdisc, Tbf
 
 U32_MAX = 2**32 - 1
 TICK_NS = 64
 
 _SMALLEST_FRAME_BYTES = 42
 _FEWEST_QUEUED = 5
+_MOST_QUEUED_BYTES = 2**31
 _LIMIT_WITH_RATE, _LIMIT_WITHOUT_RATE = 1000, 100_000
 
 
@@ -58,6 +59,18 @@ def queue_size(impairment: Impairment, frame_bytes: int) -> tuple[int, int]:
     return min(packets * frame_bytes, U32_MAX), packets
 
 
+def fifo_for(impairment: Impairment, frame_bytes: int) -> Fifo:
+    """A time is counted in bytes, so that it holds for small packets and for GSO bundles too.
+
+    tbf passes a bundle whole if it fits the burst, and one that is larger than a bfifo would never get in.
+    """
+    packets = queue_size(impairment, frame_bytes)[1]
+    burst = impairment.burst_bytes or default_burst_bytes(bytes_per_second(impairment.rate_bps), frame_bytes)
+    if (impairment.queue and impairment.queue.packets) or not burst <= packets * frame_bytes <= _MOST_QUEUED_BYTES:
+        return Fifo(packets)
+    return Fifo(packets * frame_bytes, in_bytes=True)
+
+
 def longest_delay_ns(line: Impairment | Netem) -> int:
     """No table entry exceeds four times the jitter."""
     return line.delay_ns + 4 * line.jitter_ns + (line.slot.max_delay_ns if line.slot else 0)
@@ -72,7 +85,8 @@ def default_limit(impairment: Impairment, frame_bytes: int) -> int:
     """netem counts packets that are only being delayed, and on some kernels those in its child too."""
     if not impairment.rate_bps:
         return _LIMIT_WITHOUT_RATE
-    needed = in_flight(impairment, _SMALLEST_FRAME_BYTES) + queue_size(impairment, frame_bytes)[1]
+    queued = fifo_for(impairment, frame_bytes).full_frames(_SMALLEST_FRAME_BYTES)
+    needed = in_flight(impairment, _SMALLEST_FRAME_BYTES) + queued
     return min(max(needed, _LIMIT_WITH_RATE), MAX_PACKETS)
 
 

@@ -1,4 +1,4 @@
-"""An impairment as the settings of tbf, netem and pfifo, and back."""
+"""An impairment as the settings of tbf, netem and a fifo, and back."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._model.impairment import MAX_PACKETS, Impairment, Queue
 from .._model.options import MAX_BURST_BYTES, NETEM_EFFECTS, OPTIONS, build
 from .._model.units import SECOND, simplest
 from . import chances, marks, sizing
-from .objects import NETEM, PFIFO, TBF, Fifo, Netem, Settings, Tbf
+from .objects import BFIFO, NETEM, PFIFO, TBF, Fifo, Netem, Settings, Tbf
 
 # With any rate of its own netem sends no packet before the one ahead of it. This one costs a packet no time.
 ORDER_KEEPING_RATE = 2**60
@@ -23,7 +23,7 @@ _KINDS = {Tbf: TBF, Netem: NETEM, Fifo: PFIFO}
 
 
 def kind_of(settings: Tbf | Netem | Fifo) -> str:
-    return _KINDS[type(settings)]
+    return BFIFO if isinstance(settings, Fifo) and settings.in_bytes else _KINDS[type(settings)]
 
 
 def _tbf(impairment: Impairment, frame_bytes: int, label: int) -> Tbf:
@@ -77,7 +77,7 @@ def settings_for(impairment: Impairment, frame_bytes: int, table_id: int, label:
     if not impairment.rate_bps:
         return (netem_for(impairment, frame_bytes, table_id, label),)
     middle = (netem_for(impairment, frame_bytes, table_id, 0),) if with_netem else ()
-    return (_tbf(impairment, frame_bytes, label), *middle, Fifo(sizing.queue_size(impairment, frame_bytes)[1]))
+    return (_tbf(impairment, frame_bytes, label), *middle, sizing.fifo_for(impairment, frame_bytes))
 
 
 def burst_bytes(tbf: Tbf, frame_bytes: int) -> int:
@@ -101,8 +101,12 @@ def _queue(tbf: Tbf, packets: int, frame_bytes: int) -> Queue | None:
     longest_ns = sizing.ceil_div(MAX_PACKETS * frame_bytes * SECOND, rate)
     if sizing.queue_for_time(longest_ns, rate, frame_bytes) == held:
         return Queue(duration_ns=longest_ns)
-    size = tbf.limit_bytes - 0.5 if tbf.limit_bytes < sizing.U32_MAX else (packets - 0.5) * frame_bytes
-    ns = simplest(size * SECOND / rate, lambda ns: sizing.queue_for_time(round(ns), rate, frame_bytes) == held)
+    # The bytes stay true when the MTU changes, so the frames count only where the bytes are saturated.
+    which, unit_bytes = (0, 1) if tbf.limit_bytes < sizing.U32_MAX else (1, frame_bytes)
+    ns = simplest(
+        (held[which] - 0.5) * unit_bytes * SECOND / rate,
+        lambda ns: sizing.queue_for_time(round(ns), rate, frame_bytes)[: which + 1] == held[: which + 1],
+    )
     return Queue(duration_ns=max(1, round(ns)))
 
 
@@ -137,8 +141,8 @@ def _netem_options(netem: Netem, distribution: str) -> dict[str, Any]:
     return found
 
 
-def queue_packets(settings: Sequence[Settings]) -> int:
-    return next((item.limit for item in settings if isinstance(item, Fifo)), 0)
+def queue_packets(settings: Sequence[Settings], frame_bytes: int) -> int:
+    return next((item.full_frames(frame_bytes) for item in settings if isinstance(item, Fifo)), 0)
 
 
 @functools.lru_cache(maxsize=2048)
@@ -147,7 +151,7 @@ def impairment_of(settings: tuple[Settings, ...], frame_bytes: int, distribution
     found: dict[str, Any] = {}
     for item in settings:
         if isinstance(item, Tbf):
-            found.update(_tbf_options(item, queue_packets(settings), frame_bytes))
+            found.update(_tbf_options(item, queue_packets(settings, frame_bytes), frame_bytes))
         elif isinstance(item, Netem):
             found.update(_netem_options(item, distribution))
     return build("", found, stated=())

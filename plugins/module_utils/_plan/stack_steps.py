@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._model.units import MILLISECOND
 from . import sizing
-from .objects import Fifo, Netem, Qdisc, Tbf
+from .objects import BFIFO, Fifo, Netem, Qdisc, Tbf
 from .operations import CHANGE, DELETE, REPLACE, QdiscStep, Step, Wait
 from .stack import satisfies
 
@@ -22,7 +22,7 @@ def grafts(qdiscs: Stack) -> Iterator[Step]:
 
 
 def changes(held: Stack, wanted: Stack) -> Iterator[QdiscStep]:
-    """A tbf change overwrites the limit of a pfifo directly below with its own, in bytes."""
+    """A tbf change overwrites the limit of a fifo directly below with its own, in bytes."""
     overwritten = False
     for position, new in enumerate(wanted):
         differs = not satisfies(held[position].settings, new.settings)
@@ -31,20 +31,24 @@ def changes(held: Stack, wanted: Stack) -> Iterator[QdiscStep]:
         overwritten = differs and isinstance(new.settings, Tbf)
 
 
-def _roomiest(old: Qdisc, new: Qdisc) -> Qdisc:
+def _roomiest(old: Qdisc, new: Qdisc, over_bfifo: bool) -> Qdisc:
+    if over_bfifo and isinstance(old.settings, Tbf) and isinstance(new.settings, Tbf):
+        limit_bytes = max(old.settings.limit_bytes, new.settings.limit_bytes)
+        return replace(new, settings=replace(new.settings, limit_bytes=limit_bytes))
     if isinstance(old.settings, (Netem, Fifo)) and isinstance(new.settings, (Netem, Fifo)):
         return replace(new, settings=replace(new.settings, limit=max(old.settings.limit, new.settings.limit)))
     return new
 
 
-def _in_place(held: Stack, wanted: Stack) -> Iterator[Step]:
+def _in_place(held: Stack, wanted: Stack, frame_bytes: int) -> Iterator[Step]:
     """Limits shrink only once the packets that were let in under the old ones have left."""
-    roomy = tuple(map(_roomiest, held, wanted))
+    over_bfifo = [qdisc.kind for qdisc in wanted[1:]] == [BFIFO]
+    roomy = tuple(_roomiest(old, new, over_bfifo) for old, new in zip(held, wanted))
     queue = wanted[-1]
     if roomy == wanted or not isinstance(queue.settings, Fifo):
         yield from changes(held, wanted)
         return
-    room = queue.settings.limit
+    room = queue.settings.full_frames(frame_bytes)
     if held[0].counters.get("backlog_packets", 0) <= room // 2:
         yield from changes(held, wanted)
         return
@@ -55,13 +59,13 @@ def _in_place(held: Stack, wanted: Stack) -> Iterator[Step]:
     yield from changes(roomy, wanted)
 
 
-def _swap_child(held: Stack, wanted: Stack, tbf: Tbf, frame_bytes: int) -> Iterator[Step]:
-    """Replacing the child of a tbf drops the child's packets, so they are first let out.
+def _swap_child(held: Stack, wanted: Stack, shared: int, tbf: Tbf, frame_bytes: int) -> Iterator[Step]:
+    """Replacing a qdisc below a tbf drops its packets, so they are first let out.
 
     The delay line runs empty by itself. What waits for the rate leaves in one burst, from a larger bucket.
     """
     top = held[0]
-    for qdisc in held[1:]:
+    for qdisc in held[shared:]:
         if isinstance(qdisc.settings, Netem):
             yield QdiscStep(CHANGE, replace(qdisc, settings=Netem(qdisc.settings.limit)))
             yield Wait((top.handle,), 0, sizing.longest_delay_ns(qdisc.settings) + TIMER_SLACK_NS)
@@ -69,9 +73,11 @@ def _swap_child(held: Stack, wanted: Stack, tbf: Tbf, frame_bytes: int) -> Itera
     burst = min(2 * (queued + tbf.burst_bytes), 2**31 - 1)
     wide = replace(tbf, burst_bytes=burst, burst_ticks=sizing.burst_ticks(burst, tbf.bytes_per_second))
     yield QdiscStep(CHANGE, replace(top, settings=wide))
-    yield Wait((top.handle,), 0, sizing.sending_ns(frame_bytes, tbf) + TIMER_SLACK_NS)
-    yield from grafts(wanted[1:])
-    yield from changes((replace(top, settings=None), *wanted[1:]), wanted)
+    yield Wait(
+        (top.handle if shared == 1 else held[shared].handle,), 0, sizing.sending_ns(frame_bytes, tbf) + TIMER_SLACK_NS
+    )
+    yield from grafts(wanted[shared:])
+    yield from changes((replace(top, settings=None), *held[1:shared], *wanted[shared:]), wanted)
 
 
 def stack_steps(held: Stack, wanted: Stack, frame_bytes: int) -> Iterator[Step]:
@@ -81,9 +87,9 @@ def stack_steps(held: Stack, wanted: Stack, frame_bytes: int) -> Iterator[Step]:
             break
         shared += 1
     if shared == len(held) == len(wanted):
-        yield from _in_place(held, wanted) if wanted else ()
-    elif shared == 1 and len(held) > 1 and len(wanted) > 1 and isinstance(held[0].settings, Tbf):
-        yield from _swap_child(held, wanted, held[0].settings, frame_bytes)
+        yield from _in_place(held, wanted, frame_bytes) if wanted else ()
+    elif 0 < shared < min(len(held), len(wanted)) and isinstance(held[0].settings, Tbf):
+        yield from _swap_child(held, wanted, shared, held[0].settings, frame_bytes)
     else:
         yield from changes(held[:shared], wanted[:shared])
         yield from grafts(wanted[shared:])

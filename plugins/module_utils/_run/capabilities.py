@@ -7,11 +7,11 @@ from typing import Any
 from .._kernel import library, probe, stages, table_files
 from .._model.options import BUILT_IN_DISTRIBUTIONS
 from .._plan.features import INGRESS_HOOK, SCOPES, SEED, SEVERAL_DUPLICATING
-from .._plan.objects import HTB, NETEM, PFIFO, PLUG, TBF
+from .._plan.objects import BFIFO, HTB, NETEM, PFIFO, PLUG, TBF
 
 UNKNOWN = "unknown"
 
-_KINDS = {NETEM: NETEM, TBF: TBF, PFIFO: TBF, HTB: SCOPES, PLUG: PLUG}
+_KINDS = {NETEM: NETEM, TBF: TBF, PFIFO: TBF, BFIFO: TBF, HTB: SCOPES, PLUG: PLUG}
 _FLAGS = {"cbpf": SCOPES, "ingress": INGRESS_HOOK, "seed": SEED, "duplicate_beside_netem": SEVERAL_DUPLICATING}
 
 

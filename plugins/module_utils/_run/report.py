@@ -52,10 +52,7 @@ def clocks() -> Json:
 
 
 def as_options(view: View) -> list[Json]:
-    """Complete, so that no default of the task that they are given to shows through.
-
-    A scenario stands for the rule that it goes back to. Its present step, given as a rule, would last for ever.
-    """
+    """A scenario stands for the rule that it goes back to. Its present step, given as a rule, would last for ever."""
     listed = []
     for rule in view.resting.values():
         spelt = {**_whole_place(view, rule), **options.spell(rule.impairment)}
@@ -66,14 +63,22 @@ def as_options(view: View) -> list[Json]:
 
 
 def restoring(views: Iterable[View]) -> list[Json]:
-    """The rules that, with `state: overridden`, bring these interfaces back."""
-    return [rule for view in views for rule in as_options(view) or [{**where(view), "delay": 0}]]
+    """The rules that, with `state: overridden`, bring these interfaces back.
+
+    They say what they lack too, so that no scope or expiry in `module_defaults` shows through.
+    """
+    return [
+        rule
+        for view in views
+        for rule in [{"match": {}, "exclude": [], "expire": "never", **held} for held in as_options(view)]
+        or [{**where(view), "delay": 0}]
+    ]
 
 
 def _wire(held: HeldRule, frame_bytes: int) -> Json:
     settings = [qdisc.settings for qdisc in held.stack]
     burst = next((stack.burst_bytes(item, frame_bytes) for item in settings if isinstance(item, Tbf)), 0)
-    return to_wire(held.rule.impairment, burst, stack.queue_packets(settings))
+    return to_wire(held.rule.impairment, burst, stack.queue_packets(settings, frame_bytes))
 
 
 def placed(view: View, direction: str, divergences: Iterable[Divergence]) -> list[Json]:

@@ -31,9 +31,11 @@ SHAPES = [
     impairment(delay="50ms"),
     impairment(delay="5ms", loss=1),
     impairment(rate="10mbit"),
-    impairment(rate="1mbit", queue=7),
+    impairment(rate="1mbit", queue="80ms"),
     impairment(rate="10mbit", delay="50ms"),
     impairment(rate="1gbit", delay="1s"),
+    impairment(rate="1mbit", queue=7),
+    impairment(rate="1mbit", queue=7, delay="50ms"),
 ]
 DUPLICATING = [impairment(duplicate=5), impairment(duplicate=5, rate="1mbit")]
 MATCHES = [read_match("match", written, []) for written in ({}, {"port": 80}, {"dst": "10.0.0.0/8"})]
@@ -137,8 +139,9 @@ def test_a_full_queue_drains_before_its_limit_shrinks():
     reach(kernel, [whole(SHAPES[2])])
     qdiscs = kernel.devices[EGRESS].qdiscs
     qdiscs[handles.ROOT_PARENT] = replace(qdiscs[handles.ROOT_PARENT], counters={"backlog_packets": 40})
-    *_, roomy, wait, final = reach(kernel, [whole(SHAPES[3])])
-    assert (roomy.qdisc.settings.limit, type(wait), final.qdisc.settings.limit) == (42, op.Wait, 7)
+    bucket, roomy, wait, _bucket, final = reach(kernel, [whole(SHAPES[3])])
+    assert bucket.qdisc.settings.limit_bytes == roomy.qdisc.settings.limit == 42 * 1514
+    assert (type(wait), final.qdisc.settings.limit) == (op.Wait, 7 * 1514)
 
 
 def test_a_rule_keeps_its_class_and_packets_while_others_come_and_go():
@@ -192,7 +195,7 @@ def test_a_tree_that_someone_damaged_reads_as_altered_and_is_mended(part):
     if part == "filter":
         del device.filters[min(device.filters)]
     elif part == "leaf":
-        device.qdisc(op.DELETE, next(qdisc for qdisc in device.qdiscs.values() if qdisc.kind == "pfifo"))
+        device.qdisc(op.DELETE, next(qdisc for qdisc in device.qdiscs.values() if qdisc.kind.endswith("fifo")))
     else:
         device.htb_class(op.DELETE, min(device.classes))
     assert read(kernel.state())[EGRESS].altered

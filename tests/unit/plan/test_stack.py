@@ -34,8 +34,10 @@ def read_back(wanted):
     [
         ({"delay": 0}, []),
         ({"delay": 50}, ["netem"]),
-        ({"rate": "1mbit"}, ["tbf", "pfifo"]),
-        ({"rate": "1mbit", "loss": 1}, ["tbf", "netem", "pfifo"]),
+        ({"rate": "1mbit"}, ["tbf", "bfifo"]),
+        ({"rate": "1mbit", "queue": 10}, ["tbf", "pfifo"]),
+        ({"rate": "1mbit", "burst": "1MB"}, ["tbf", "pfifo"]),
+        ({"rate": "1mbit", "loss": 1}, ["tbf", "netem", "bfifo"]),
     ],
 )
 def test_only_the_needed_qdiscs_are_stacked(written, kinds):
