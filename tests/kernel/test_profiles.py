@@ -22,7 +22,14 @@ def both_ways(link, measure):
         return list(pool.map(measure, (link, link.reversed()), ({}, {"address": CLIENT_IPV4})))
 
 
-@pytest.mark.parametrize("name", [name for name, link in profiles.BUILT_IN.items() if "jitter" not in link])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in ("3g", "cable", "satellite-leo") else pytest.mark.slow)
+        for name, link in profiles.BUILT_IN.items()
+        if "jitter" not in link
+    ],
+)
 def test_the_idle_round_trip_and_both_rates_are_within_ten_percent(link, name):
     figures = profiles.BUILT_IN[name]
     rates = [units.rate(figures[side]) for side in ("up", "down")]
@@ -43,6 +50,7 @@ def test_the_idle_round_trip_and_both_rates_are_within_ten_percent(link, name):
     assert [up_rate, down_rate] == pytest.approx(rates, rel=0.1)
 
 
+@pytest.mark.slow
 def test_poor_wifi_has_its_round_trip_rates_and_bursts_of_loss(link):
     """3 ms is 4.4 deviations for 150 idle probes each way, and 3% is 5 for the loss of 4,000."""
     api.impair(interface="eth0", profile="wifi-poor")

@@ -14,14 +14,15 @@ from tests.support.traffic import FULL_FRAME_BYTES
 UDP_SEGMENT = 103
 
 
-def test_a_hundred_steps_a_second_lose_and_reorder_nothing(link):
+@pytest.mark.parametrize("seconds", [1.5, pytest.param(30, marks=pytest.mark.slow)])
+def test_a_hundred_steps_a_second_lose_and_reorder_nothing(link, seconds):
     steps = [
         {"at": f"{10 * step}ms", "delay": 10 + step % 7 * 5, "rate": f"{(200, 900, 0, 500)[step % 4]}mbit"}
         for step in range(100)
     ]
     api.scenario(interface="eth0", steps=steps, repeat="forever")
 
-    report = traffic.probe(link, 1500, per_second=1000)
+    report = traffic.probe(link, round(1000 * seconds), per_second=1000)
 
     assert (report.lost, report.overtaken) == ([], [])
     assert min(report.delays_ms) >= 10
@@ -55,15 +56,16 @@ def test_a_gap_of_over_a_second_in_a_trace_stalls_the_link(link, tmp_path):
     assert max(report.delays_ms) > 850
 
 
+@pytest.mark.slow
 def test_a_generated_cellular_trace_is_delivered_within_five_percent(link, tmp_path):
-    times_ms = scenarios.cellular(7)
+    times_ms = scenarios.cellular(20)
 
     arrived_ns = scenarios.replay(link, tmp_path / "cellular", times_ms)
 
-    asked = scenarios.per_window(scenarios.opportunities_ns(times_ms), SECOND, 7)
-    measured = scenarios.per_window(arrived_ns, SECOND, 7)
+    asked = scenarios.per_window(scenarios.opportunities_ns(times_ms), SECOND, 20)
+    measured = scenarios.per_window(arrived_ns, SECOND, 20)
     assert sum(measured) == pytest.approx(sum(asked), rel=0.05)
-    assert sum(got == pytest.approx(wanted, rel=0.05) for got, wanted in zip(measured, asked, strict=True)) >= 4
+    assert sum(got == pytest.approx(wanted, rel=0.05) for got, wanted in zip(measured, asked, strict=True)) > 10
 
 
 def test_a_csv_trace_sets_each_figure_and_rate_zero_stalls(host, tmp_path):

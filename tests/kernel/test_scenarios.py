@@ -6,6 +6,7 @@ import time
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
+from ansible_collections.chaos.network.plugins.module_utils._kernel.writer import Writer
 from tests.support import processes, results, scenarios, traffic, witness
 from tests.support.scenarios import SECOND
 
@@ -263,3 +264,14 @@ def test_the_rule_that_comes_back_still_spares_the_connection(link):
     processes.wait_until(lambda: summaries() == ["drop nth 1"])
     with traffic.tcp_connection(link, port=22):
         pass
+
+
+def test_the_clock_starts_after_a_slow_first_write(host, monkeypatch):
+    write = Writer.write
+    monkeypatch.setattr(Writer, "write", lambda *arguments: (time.sleep(0.1), write(*arguments)))
+    began_ns = time.time_ns()
+
+    result = api.scenario(interface="eth0", steps=SLOW)
+
+    assert scenarios.start_ns(result) > began_ns + 0.6 * SECOND
+    assert scenarios.state()["start_wall_clock_ns"] == scenarios.start_ns(result)

@@ -46,6 +46,7 @@ def all_tiers() -> list[Tier]:
 def slow_tiers() -> list[Tier]:
     cards = functools.partial(kernels.with_network_cards().run, ["pytest", "tests/slow"])
     return [
+        Tier("long measurements", functools.partial(kernels.named(None).run, ["pytest", "tests/kernel", "-m", "slow"])),
         Tier("PCI network cards", cards),
         Tier("appliance's life", lambda: end_to_end([], "slow", timeout_s=1800)),
         Tier("exhaustive end to end", lambda: end_to_end(["-m", "slow", "--numprocesses", "2"])),
@@ -106,4 +107,6 @@ def _kernel_tiers() -> list[Tier]:
 
 def _kernel_tier(kernel: kernels.Kernel, markers: str, pyroute2: str | None = None) -> Tier:
     name = f"kernel {kernel.name}" + (f", pyroute2 {pyroute2}" if pyroute2 else "")
-    return Tier(name, functools.partial(kernel.run, ["pytest", "tests/kernel", "-m", markers], pyroute2))
+    return Tier(
+        name, functools.partial(kernel.run, ["pytest", "tests/kernel", "-m", f"({markers}) and not slow"], pyroute2)
+    )

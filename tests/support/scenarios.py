@@ -74,7 +74,8 @@ def replay(link, path, times_ms):
     path.write_text("".join(f"{millisecond}\n" for millisecond in times_ms))
     per_second, seconds = 1200, times_ms[-1] / 1000
     with traffic.Flow(link, frame_bytes=traffic.FULL_FRAME_BYTES) as flow:
-        started = start_ns(api.scenario(interface="eth0", trace=path))
+        started = start_ns(api.scenario(interface="eth0", trace=path, start_at="+2s"))
+        sleep_until(started)
         flow.send(round(per_second * seconds), per_second)
         wait_for({"state": "finished"})
         return [arrival.at_ns - started for arrival in flow.report(quiet_s=0.1).arrivals]

@@ -128,7 +128,7 @@ CLEAN = [(0, "delay 20ms loss 0.5% rate 1.5mbit queue 9"), (1.5, "stall"), (2, "
         "time,delay,loss,rate\n0,20ms,0.5%,1.5mbit\n1500 ms,0.03 s,0,0\n2s,30,0,250 kB/s",
         "\ufeffTuesday's drive: time and rate\r\n\r\nZeit;TIME_S;Latency;Loss Rate;bandwidth [Mbps]\r\n"
         "a;0;20;0,5;1,500\r\n;;;;\r\nb;1,5;30;0;0\r\nc;2;;N/A;2\r\n",
-        "# t_ms\tdelayMs\tpacket_loss_pct\tDL_bitrate_kbit_s\n7000\t20\t.5\t1500\n"
+        "# t_ms\tdelayMs\tpacket_loss_pct\tDL_bitrate_kbit_s\n7000\t20\t.5\t1\u00a0500\n"
         "# a note\n8500\t30\t0\t0\n9000\t30\t0\t2e3\n",
         '"Timestamp","rtt_us","loss","rate in kbit/s"\n"2019.12.16_13.40.04","40000","0.5","1500"\n'
         '"2019-12-16 13:40:05.5","60000","0","0"\n"2019-12-16T14:40:06+01:00","60000","0","2000"\n',
@@ -160,6 +160,9 @@ def test_csv_as_people_save_it(trace, text):
         ("time_s,loss\n0,101\n", "is too large"),
         ("time_s;rate_kbit\n0;1,500\n", "'1,500' is ambiguous"),
         ("time_s;rate_kbit\n0,5;1.500\n", "'1.500' is ambiguous"),
+        ("time_s;rate_kbit\n0;1.500\n", "'1.500' is ambiguous"),
+        ("time_s,delay\n#REF!,1\n1,1\n", "'#REF!' is not a time"),
+        ("time_s,delay\n0,\n1,\n", "has times and no values"),
         ("5\n4\n", "line 2: 4 ms is before 5"),
         ("5\n6.5\n", "line 2: '6.5' is not a whole number"),
         ("0\n0\n", "none after time 0"),

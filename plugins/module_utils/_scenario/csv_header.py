@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -66,7 +67,8 @@ class Header(NamedTuple):
 
 
 def kind_and_unit(title: str) -> tuple[str, str] | None:
-    matches = ((kind, pattern.fullmatch(title[:100].strip(" \t\r\n#\"'"))) for kind, pattern in _TITLES.items())
+    plain = unicodedata.normalize("NFKC", title[:100]).strip(" \t\r\n#\"'")
+    matches = ((kind, pattern.fullmatch(plain)) for kind, pattern in _TITLES.items())
     return next(((kind, found[1]) for kind, found in matches if found), None)
 
 

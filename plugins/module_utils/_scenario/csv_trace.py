@@ -15,6 +15,9 @@ from .csv_header import RTT, SCALES, TIME, Column, Header
 
 _QUANTITY = re.compile(r"\+?([0-9]{0,20})(?:([.,])([0-9]{0,30}))?([eE][+-]?[0-9]{1,2})?\s*([^0-9.,:]{0,20})")
 _CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]{1,9})?)")
+_GROUPING_SPACE = re.compile(r"(?<=[0-9])\s(?=[0-9]{3}(?![0-9]))")
+# Not a spreadsheet's error, such as #REF!.
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]?\s*$)")
 _NO_VALUE = frozenset(("", "-", "na", "n/a", "#n/a", "nan", "null", "none"))
 # As in the options, a bare delay is milliseconds and a bare loss is percent.
 _BARE = {"delay": units.MILLISECOND, RTT: units.MILLISECOND, "jitter": units.MILLISECOND, "loss": 1}
@@ -22,10 +25,24 @@ _MOST = {TIME: 1e19, "delay": units.DAY, RTT: units.DAY, "jitter": 2**31 - 1, "l
 _EXAMPLES = {TIME: "time (s)", "rate": "rate (kbit/s)"}
 
 
-class _Cells:
-    """Reads one column. `marks` has the decimal marks that the whole file has shown beyond doubt."""
+class _Notation:
+    """Tells 1,500 and 1.500 by the decimal mark that the file has shown. Beside semicolons neither is assumed."""
 
-    def __init__(self, kind: str, column: Column, marks: set[str]) -> None:
+    def __init__(self, delimiter: str) -> None:
+        self.mark = "" if delimiter == ";" else "."
+
+    def number(self, whole: str, mark: str, fraction: str, exponent: str) -> float:
+        could_group = len(fraction) == 3 and 0 < len(whole) <= 3 and whole[0] != "0"
+        if could_group and mark != self.mark:
+            raise ValueError(f"is ambiguous. Write {whole}{fraction} or {whole}{mark}{fraction}0.")
+        self.mark = mark or self.mark
+        return float(f"{whole}.{fraction}{exponent}")
+
+
+class _Cells:
+    """Reads one column."""
+
+    def __init__(self, kind: str, column: Column, notation: _Notation) -> None:
         self.position = column.position
         self.title = column.title
         self.kind = kind
@@ -33,15 +50,7 @@ class _Cells:
         self._bare = column.scale or _BARE.get(kind)
         self._most = _MOST[kind]
         self._scale = functools.lru_cache(maxsize=64)(SCALES[kind])
-        self._marks = marks
-
-    def _number(self, whole: str, mark: str, fraction: str, exponent: str) -> float:
-        could_group = len(fraction) == 3 and 0 < len(whole) <= 3 and whole[0] != "0"
-        if mark and not could_group:
-            self._marks.add(mark)
-        elif mark and ("," in self._marks) != (mark == ","):
-            raise ValueError(f"is ambiguous. Write {whole}{fraction} or {whole}.{fraction}0.")
-        return float(f"{whole}.{fraction}{exponent}")
+        self._notation = notation
 
     def _moment(self, cell: str) -> float | None:
         clock = _CLOCK.fullmatch(cell)
@@ -51,10 +60,13 @@ class _Cells:
         return moment and moment[0]
 
     def _spelt(self, cell: str) -> float | None:
-        found = _QUANTITY.fullmatch(cell)
+        found = _QUANTITY.fullmatch(_GROUPING_SPACE.sub("", cell))
         if found and (found[1] or found[3]):
             whole, mark, fraction, exponent, unit = found.groups("")
-            number, scale = self._number(whole, mark, fraction, exponent), self._scale(unit) if unit else self._bare
+            number, scale = (
+                self._notation.number(whole, mark, fraction, exponent),
+                self._scale(unit) if unit else self._bare,
+            )
             self.has_unit = self.has_unit or bool(unit)
             if number and not scale:
                 raise ValueError(f"needs a unit. Put it in the header, such as `{_EXAMPLES[self.kind]}`.")
@@ -73,7 +85,7 @@ class _Cells:
 
     def value(self, cell: str) -> float | None:
         try:
-            amount = float(cell) * self._bare if self._bare and "," not in self._marks else -1.0
+            amount = float(cell) * self._bare if self._bare and self._notation.mark == "." else -1.0
         except ValueError:
             amount = -1.0
         if 0 <= amount <= self._most:
@@ -95,9 +107,9 @@ class CsvTrace:
         self._header = header
         self._header_line = header_line
         self._reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
-        marks: set[str] = set()
+        notation = _Notation(header.delimiter)
         kinds = [kind for kind in header.columns if kind != TIME]
-        self._cells = [_Cells(kind, header.columns[kind], marks) for kind in (TIME, *kinds)]
+        self._cells = [_Cells(kind, header.columns[kind], notation) for kind in (TIME, *kinds)]
         self._halved = kinds.index(RTT) if RTT in kinds else None
         self._needed = max(cells.position for cells in self._cells) + 1
         self.columns = tuple("delay" if kind == RTT else kind for kind in kinds)
@@ -116,7 +128,7 @@ class CsvTrace:
 
     def _carefully(self, row: Sequence[str]) -> list[float | None] | None:
         """None for a row that says nothing."""
-        if not "".join(row).strip() or row[0].lstrip().startswith("#"):
+        if not "".join(row).strip() or _COMMENT.match(row[0]):
             return None
         if len(row) < self._needed or "".join(row[self._header.width :]).strip():
             raise InputError(

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from .._kernel import clock
 from .._model.controller import Controller
-from .._model.errors import InputError
+from .._model.errors import ChaosError, InputError
 from .._model.request import REPLACED, Edit
 from .._model.rule import INGRESS, SPARE, Place, Rule, Scenario
 from .._model.units import MILLISECOND, spell_duration
 from .._plan import intent, rigs
 from .._plan.layout import Goal
-from .._run import guards, outcome, profiled
+from .._run import guards, outcome, profiled, transaction
 from .._run.changes import Change
 from .._run.impairing import edits_by_interface
 from .._run.management import ManagementPath
@@ -55,6 +55,7 @@ class _Start:
         self._path = functools.cache(functools.partial(ManagementPath, controller=controller))
         wall_ns = script.start_wall_ns
         self._given_start_ns = None if wall_ns is None else wall_ns - time.time_ns() + clock.now_ns()
+        self._start_ns = 0
         self.warnings = [*script.places.warnings, *script.warnings]
         self.bookings = {view.key: list(self._book(view, edits)) for view, edits in work}
         self.notes: dict[int, notes.Note] = {}
@@ -131,8 +132,22 @@ class _Start:
 
     def changes(self, views: Sequence[View]) -> list[Change]:
         lead_ns = _LEAD_NS + _LEAD_PER_PLACE_NS * sum(map(len, self.bookings.values()))
-        start_ns = clock.now_ns() + lead_ns if self._given_start_ns is None else self._given_start_ns
-        return [self._change(view, start_ns) for view in views]
+        self._start_ns = clock.now_ns() + lead_ns if self._given_start_ns is None else self._given_start_ns
+        return [self._change(view, self._start_ns) for view in views]
+
+    def postponed(self, changes: Sequence[Change]) -> Sequence[Change]:
+        """If writing took so long that the clock has started, it is started again: no player has seen it yet."""
+        if self._given_start_ns is not None or clock.now_ns() < self._start_ns or not self._new():
+            return changes
+        first_notes = dict(self.notes)
+        try:
+            goals = {change.before.key: change.goal for change in self.changes([change.before for change in changes])}
+            later = [Change(view, goals[key]) for key, view in look_at(goals).items()]
+            transaction.commit(later)
+        except ChaosError:
+            self.notes = first_notes
+            return changes
+        return later
 
     def parts(self, key: Key) -> dict[Place, Part]:
         return {booking.asked.place: booking.part for booking in self.bookings[key]}
@@ -192,6 +207,8 @@ def start(script: Script, check_mode: bool, controller: Controller) -> Json:
                 _hand_over(task.bookings)
                 changes = task.changes(views)
             result = outcome.conclude(changes, judge, check_mode, task.warnings)
+            if not check_mode:
+                changes = list(task.postponed(changes))
         if not check_mode:
             task.leave_notes()
             outcome.overtake(sessions.open(None), lambda key, place: key in edits and place in task.parts(key))

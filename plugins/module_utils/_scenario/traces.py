@@ -56,6 +56,7 @@ class Survey:
         self._trace = trace
         self._current: list[float] = [given.get(name, 0) for name in COLUMNS]
         self._places = [COLUMNS.index(name) for name in trace.columns]
+        self._empty = set(trace.columns)
         self.lowest: dict[str, Any] = {}
         self.highest: dict[str, Any] = {}
         self.last_times = (0, 0)
@@ -67,6 +68,8 @@ class Survey:
         """A cell without a value keeps the one above it."""
         current, stalled, rate_bps = self._current, False, int(self._current[3])
         for at_ns, values in self._trace.rows():
+            if self._empty:
+                self._empty -= {name for name, value in zip(self._trace.columns, values) if value is not None}
             for place, value in zip(self._places, values):
                 if value is not None:
                     current[place] = value
@@ -92,6 +95,8 @@ class Survey:
                 self.last_times = (held[0], row[0])
                 yield held
             held = row
+        if len(self._empty) == len(self._places):
+            raise InputError(f"{self._source} has times and no values. Fill in its {self._trace.columns[0]}.")
         yield held
 
     def rows(self) -> Iterator[Row]:
@@ -122,5 +127,7 @@ class Survey:
         if self._trace.has_bare_loss and 0 < self.highest["loss"] < 1:
             yield f"{self._source}: loss has no unit and is read as percent. If that is right, call it `loss (%)`."
         for name in self._trace.columns:
-            if name in stated:
+            if name in self._empty:
+                yield f"{self._source}: the column for {name} has no values."
+            elif name in stated:
                 yield f"{self._source} has a column for {name}, so the option holds only until that has a value."
