@@ -11,7 +11,8 @@ from tests.lab.fleet import extra, job, playbook, reports, surviving
 
 
 def test_repair_of_all_goes_on_past_a_dead_host_and_status_tells_the_states_apart(fleet):
-    fleet.add("a", "b", ansible_user="tester")
+    fleet.add("a", ansible_user="tester")
+    fleet.add("b", ansible_python_interpreter="auto_silent")
     fleet.controller.add("dead", "10.77.0.99")
     fleet.cut_off("dead")
     for host in fleet.hosts.values():
@@ -31,6 +32,7 @@ def test_repair_of_all_goes_on_past_a_dead_host_and_status_tells_the_states_apar
 
     impaired, refused, status = reports(run)
     assert impaired["changed_hosts"] == ["a", "b"]
+    assert sum("discovered_interpreter_python" in result.get("ansible_facts", ()) for result in run.results) == 1
     assert (fleet.rates(), fleet.rates("eth0")) == ({"a": [2], "b": [2]}, {"a": [], "b": []})
     assert "a@eth0 carries Ansible's own connections" in refused["failure"]
     assert {link["name"]: [way["state"] for way in link["directions"]] for link in status["links"]} == {

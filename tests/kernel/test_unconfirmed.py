@@ -176,6 +176,26 @@ def test_verifying_restarts_the_countdown_and_a_late_confirmation_fails(host):
 
 
 @own
+def test_a_change_whose_runner_was_killed_is_undone_before_the_next(host):
+    apply(rule("5mbit"), within="1s")
+    processes.kill_runners(host)
+    time.sleep(1)
+
+    assert apply(rule("5mbit"), name="second", check_mode=True)["writes"]
+    assert apply(rule("5mbit"), name="second")["changed"]
+
+
+@own
+def test_a_scenario_that_began_later_plays_on(host):
+    apply(rule("5mbit"))
+    api.scenario(interface="eth0", steps=[{"at": 0, "rate": "2mbit"}, {"at": "100s", "rate": "3mbit"}])
+
+    step("revert")
+
+    assert len(api.read()["eth0"]["scenarios"]) == 1
+
+
+@own
 def test_a_foreign_root_is_refused(host):
     host.tc("qdisc add dev eth0 root handle 7: pfifo")
 

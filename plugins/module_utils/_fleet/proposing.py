@@ -88,25 +88,32 @@ def _check_reversible(changes: Sequence[Change]) -> None:
             )
 
 
-def _check_alone(name: str, parsed: ImpairRequest, views: Sequence[View]) -> None:
-    """A change on top of one that may yet go back would differ from host to host."""
+def _check_alone(name: str, parsed: ImpairRequest, views: Sequence[View], check_mode: bool) -> bool:
+    """A change on top of one that may yet go back would differ from host to host.
+
+    Returns whether one is overdue because its runner was killed. Only a real call has that undone first.
+    """
     indexes = {view.state.link.index for view in views}
-    for other, pending in unconfirmed.read_all().items():
-        shared = parsed.state == OVERRIDDEN or indexes.intersection(pending.indexes)
-        if other == name or (pending.layer == parsed.layer and shared):
-            seconds = max(pending.deadline_ns - clock.now_ns(), 0) // units.SECOND + 1
-            raise RefusedError(
-                f"An earlier change of layer {pending.layer} is not confirmed, and goes back within {seconds}s. "
-                "Wait for that, or remove the layer's rules."
-            )
+    left_ns = [
+        pending.deadline_ns - clock.now_ns()
+        for other, pending in unconfirmed.read_all().items()
+        if other == name
+        or (pending.layer == parsed.layer and (parsed.state == OVERRIDDEN or indexes.intersection(pending.indexes)))
+    ]
+    if left_ns and (max(left_ns) > 0 or not check_mode):
+        raise RefusedError(
+            f"An earlier change of layer {parsed.layer} is not confirmed, and goes back within "
+            f"{max(0, *left_ns) // units.SECOND + 1}s. Wait for that, or remove the layer's rules."
+        )
+    return bool(left_ns)
 
 
 def _entries(change: Change) -> Iterator[tuple[Place, Entry]]:
     view = change.before
-    earlier, spelt = view.unexpired, unconfirmed.spelt_rules(view)
-    for place in {**earlier, **change.goal.rules}:
-        rule = earlier.get(place)
-        if rule != change.goal.rules.get(place):
+    held, resting, spelt = view.unexpired, view.resting, unconfirmed.spelt_rules(view)
+    for place in {**held, **change.goal.rules}:
+        if held.get(place) != change.goal.rules.get(place):
+            rule = resting.get(place)
             undoing = spelt.get(place) or {**report.place_of(view, Rule(place, NO_IMPAIRMENT)), "delay": 0}
             yield place, Entry(view.state.link.index, undoing, rule.deadline_ns if rule else None)
 
@@ -138,9 +145,8 @@ def propose(name: str, within_ns: int, given: Mapping[str, Any], check_mode: boo
         edits = impairing.edits_by_interface(sessions, parsed)
         sessions.lock(by_session(edits))
         views = list(look_at(edits).values())
-        if len(views) < len(edits):
-            raise InputError("interface: one of them was deleted while the task ran. Try again.")
-        _check_alone(name, parsed, views)
+        guards.check_present(views, edits)
+        overdue = _check_alone(name, parsed, views, check_mode)
         task = impairing.Task(parsed, check_mode, lambda _session: path)
         changes = [task.change(view, edits[view.key]) for view in views]
         _check_reversible(changes)
@@ -158,6 +164,6 @@ def propose(name: str, within_ns: int, given: Mapping[str, Any], check_mode: boo
     return {
         **{key: result[key] for key in ("changed", "divergences", "diff", "warnings")},
         "applied": [{key: state[key] for key in _BRIEF if key in state} for state in result["applied"]],
-        "writes": any(change.steps for change in changes),
+        "writes": overdue or any(change.steps for change in changes),
         "unconfirmed": bool(entries),
     }

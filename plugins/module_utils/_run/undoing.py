@@ -35,13 +35,15 @@ def holding(name: str, remembered: Pending | None = None) -> Iterator[tuple[Pend
 
 
 def still_in_force(pending: Pending, view: View) -> Iterator[Entry]:
-    """Leaves out a place that another user has changed, whose calls cannot reach this schedule."""
+    """Leaves out a place with another user's rule or scenario, since their calls cannot reach this schedule."""
     spelt = unconfirmed.spelt_rules(view)
+    playing = {place for place, rule in view.unexpired.items() if rule.scenario}
     for entry in pending.entries:
         if entry.ifindex == view.state.link.index:
-            found = unconfirmed.fingerprint(spelt.get(entry.edit().place))
+            place = entry.edit().place
+            found = unconfirmed.fingerprint(spelt.get(place))
             ran_out = entry.written_deadline_ns is not None and entry.written_deadline_ns <= view.now_ns
-            if entry.written in (None, found) or (ran_out and not found):
+            if place not in playing and (entry.written in (None, found) or (ran_out and not found)):
                 yield entry
 
 

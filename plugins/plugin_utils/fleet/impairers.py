@@ -68,6 +68,7 @@ class Other(Own):
             return self._lacking("report the status of each interface in chaos_facts")
         states = (state for facts in interfaces.values() for state in facts.get("applied", ()))
         return {
+            "ansible_facts": result["ansible_facts"],
             "impairer": self._collection,
             "interfaces": interfaces,
             "names": {name: name for name in interfaces},

@@ -93,7 +93,10 @@ class Member:
         if question["bystander"] and "error" in self._outcome(SURVEY):
             return {"skipped": True, "msg": self._outcome(SURVEY)["error"]}
         needs_become = bool(action._task.become or not result.get("privileged", True))
-        return {**_only(result, ("failed", "unreachable", "msg", "warnings")), "needs_become": needs_become}
+        # Without these, Ansible would look for the host's Python again in every step.
+        found = {key: value for key, value in result.get("ansible_facts", {}).items() if key.startswith("discovered_")}
+        shown = _only(result, ("failed", "unreachable", "msg", "warnings"))
+        return {**shown, "needs_become": needs_become, **({"ansible_facts": found} if found else {})}
 
     def _rehearsed(self, impairer: impairers.Own) -> Json:
         checks = self._order.get("routes", ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
@@ -10,6 +11,9 @@ from .job import Json, Surveys, some
 from .links import Endpoint, Link, controller_at
 
 UNREACHABLE, MISSING, OFF_PATH = "unreachable", "missing", "off-path"
+
+# A middlebox's addresses are looked through for each of its links.
+_address, _interface = functools.cache(ip_address), functools.cache(ip_interface)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Placed:
 
 
 def _addresses(answer: Json, interface: str) -> list[IPv4Interface | IPv6Interface]:
-    found = map(ip_interface, answer["addresses"].get(interface, ()))
+    found = map(_interface, answer["addresses"].get(interface, ()))
     return [address for address in found if not (address.version == 6 and address.is_link_local)]
 
 
@@ -55,7 +59,7 @@ def _nearest(middlebox: Json, addresses: Iterable[str]) -> dict[str, str]:
     subnets = [(own.network, name) for name in middlebox["addresses"] for own in _addresses(middlebox, name)]
     found: dict[str, str] = {}
     for address in addresses:
-        around = [(network.prefixlen, name) for network, name in subnets if ip_address(address) in network]
+        around = [(network.prefixlen, name) for network, name in subnets if _address(address) in network]
         for name in (name for length, name in around if length == max(around)[0]):
             found.setdefault(name, address)
     return found
@@ -114,7 +118,7 @@ def _on_management_path(link: Link, spots: Iterable[Spot], surveys: Surveys) -> 
             yield f"{host}@{name} carries Ansible's own connections"
     for host, name in used if link.via else ():
         for own in _addresses(answers[host], name):
-            behind = [address for address in surveys.routed() if ip_address(address) in own.network]
+            behind = [address for address in surveys.routed() if _address(address) in own.network]
             if set(behind) - {str(own.ip)}:
                 yield f"{host}@{name} leads to {some(behind)}, where Ansible manages another host"
 

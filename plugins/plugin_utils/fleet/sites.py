@@ -10,7 +10,7 @@ from ipaddress import ip_address
 
 from ...module_utils._model import options, profiles, units, values
 from ...module_utils._model.errors import InputError
-from ...module_utils._model.match import read_match, spell_match
+from ...module_utils._model.match import read_match
 from ...module_utils._model.rule import MAX_MATCH_ITEMS, MAX_RULES
 from ...module_utils._model.values import read
 from . import variables
@@ -153,7 +153,6 @@ def addresses(members: Members, answers: Mapping[str, Json]) -> dict[str, str]:
     for site, found in claimed.items():
         if len(found) > MAX_MATCH_ITEMS:
             raise InputError(f"{site} has over {MAX_MATCH_ITEMS} addresses. Give networks in chaos_host_addresses.")
-        match = read_match(site, {"dst": [address for address in found if claims[address] == 1]}, [])
-        if match:
-            spelt[site] = ",".join(values.items(spell_match(match)["dst"]))
-    return spelt
+        # They are not joined into networks here, because neighbours may have different routes.
+        spelt[site] = ",".join(sorted(address for address in found if claims[address] == 1))
+    return {site: listed for site, listed in spelt.items() if listed}

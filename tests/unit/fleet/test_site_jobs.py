@@ -91,6 +91,14 @@ def test_addresses_that_several_sites_have_stand_for_none():
         planned(wan(*TABLE), u=HOSTS["e"])
 
 
+def test_neighbours_stay_apart_so_that_a_hosts_own_address_does_not_hide_the_route_to_the_other():
+    job = Wan(scene({"eu": ["e", "f"]}, wan_paths=[{"between": ["eu", "eu"], "rtt": "2ms"}]))
+
+    plan = job.plan(surveys(e=answer(eth0="10.0.0.2/24"), f=answer(eth0="10.0.0.3/24")))
+
+    assert toward(plan)["e"] == {"10.0.0.2,10.0.0.3": {"delay": "1ms"}}
+
+
 def test_a_host_may_name_its_interface_or_its_addresses():
     named = answer(eth0=f"{E}/24", eth1="10.5.0.1/24", more={"given_interface": "eth1", "ssh_host": E})
 
