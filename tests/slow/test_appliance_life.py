@@ -13,6 +13,13 @@ from tests.lab.processes import wait_until
 from tests.support.network import SERVER_IPV4
 
 PLAYBOOK = [{"import_playbook": "chaos.network.appliance"}]
+# systemd-networkd manages the spare ports. The guest has no udev, which it waits for unless /sys is read-only.
+NETWORKD = r"""
+printf '[Match]\nName=vec*\n' >/etc/systemd/network/50-any.network
+mkdir /etc/systemd/system/systemd-networkd.service.d
+printf '[Service]\nReadOnlyPaths=/sys\n' >/etc/systemd/system/systemd-networkd.service.d/no-udev.conf
+systemctl enable --now systemd-networkd.service
+"""
 
 
 def role(name, **variables):
@@ -121,8 +128,7 @@ def test_the_life_of_an_appliance(tmp_path):
     table.write_text("0 8192\n")
     with inline_guest(tmp_path / "disk") as inline:
         life = Life(inline, table)
-        life.guest.run("tee", "/etc/systemd/network/50-any.network", stdin="[Match]\nName=vec*\n")
-        life.guest.run("systemctl", "enable", "--now", "systemd-networkd.service")
+        life.guest.run("sh", "-ec", NETWORKD)
         wait_until(lambda: life.managed() == 2, "systemd-networkd to take the ports", 60, interval_s=1)
         start = footprint(life.guest)
         rehearse_and_refuse(life)

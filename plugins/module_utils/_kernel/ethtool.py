@@ -60,7 +60,7 @@ def offloads(name: str) -> dict[str, bool]:
 
 def set_offloads(name: str, wanted: Mapping[str, bool]) -> None:
     names = _feature_names(name)
-    blocks = [[0, 0] for _ in range(0, len(names), 32)]
+    blocks = [[0, 0] for _word in range(0, len(names), 32)]
     for number, feature in enumerate(names):
         if feature in wanted:
             blocks[number // 32][0] |= 1 << number % 32
