@@ -89,7 +89,7 @@ options:
     type: raw
   queue:
     description:
-      - How much may wait for O(rate), in packets (V(100)) or in time (V(50ms)).
+      - How much may wait for O(rate), in packets (V(100)) or in time (V(50ms)), which is counted in bytes.
       - The default is the largest of 50 ms, twice the delay and five frames.
     type: raw
   limit:

@@ -1,6 +1,7 @@
 """Rules that remove themselves, and the runner behind them."""
 
 import os
+import shutil
 import signal
 import statistics
 import time
@@ -8,6 +9,7 @@ import time
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
+from ansible_collections.chaos.network.plugins.module_utils._schedule import home
 from tests.support import faults, processes, results, traffic, witness
 
 RULE = {"interface": "eth0", "rate": "1mbit"}
@@ -266,3 +268,21 @@ def test_a_rule_expires_after_the_process_that_named_its_namespace_has_gone(host
     process.kill()
 
     wait_until_clean(netns=str(path))
+
+
+@own
+@pytest.mark.parametrize("mishap", ["full", "deleted"])
+def test_later_rules_still_expire_after_a_mishap_to_the_journal(host, mishap):
+    for interface, expire in (("eth0", "700ms"), ("eth1", "1s")):
+        api.impair(interface=interface, rate="1mbit", expire=expire)
+    time.sleep(0.1)
+
+    if mishap == "full":
+        (home.directory() / "jobs.new").symlink_to("/dev/full")
+    else:
+        shutil.rmtree(home.directory())
+        api.impair(interface="far-eth0", rate="1mbit", expire="1s")
+
+    # Not through the API, which would start another runner.
+    processes.wait_until(lambda: witness.kinds(host, "eth1") == ["noqueue"])
+    processes.wait_until(lambda: not (processes.runners(host) or home.directory().exists()))

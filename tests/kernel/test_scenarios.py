@@ -53,8 +53,8 @@ def test_the_earlier_rule_holds_until_the_first_step_and_comes_back_after_the_la
 
     assert result["applied"][0]["summary"] == "scenario: rate 5mbit queue 30"
     assert result["scenarios"][0]["state"] == "waiting"
-    (earlier,) = api.read("eth0")["eth0"]["rules"]
-    assert [{"match": {}, "exclude": [], "expire": "never", **earlier}] == result["before"]
+    (resting,) = api.read("eth0")["eth0"]["rules"]
+    assert [{"match": {}, "exclude": [], "expire": "never", **resting}] == result["before"]
     assert scenarios.wait_for({"state": "finished"})["round"] == 2
     processes.wait_until(lambda: results.lasting(results.held()) == earlier)
 

@@ -37,6 +37,8 @@ class _Runner:
         self._directory = directory
         self._bell = bell
         self._jobs: dict[JobKey, Job] = {}
+        self._stored: dict[JobKey, Job] = {}
+        self._was_deleted = False
         self._running: set[tuple[JobKey, int]] = set()
         self._finished: queue.SimpleQueue[tuple[Job, bool]] = queue.SimpleQueue()
 
@@ -62,17 +64,29 @@ class _Runner:
                 if failed and job.failures < _MOST_FAILURES:
                     self._jobs[job.key] = _retry(job)
 
+    def _take_in(self, stored: dict[JobKey, Job] | None) -> None:
+        """Only what writers have changed since. A journal that was deleted, or begun again, has dropped no job."""
+        is_deleted = not os.fstat(self._bell).st_nlink
+        if stored is None or is_deleted != self._was_deleted:
+            self._stored = {}
+        self._was_deleted, stored = is_deleted, stored or {}
+        for key in self._stored.keys() - stored.keys():
+            self._jobs.pop(key, None)
+        self._jobs.update((key, job) for key, job in stored.items() if job != self._stored.get(key))
+        self._stored = stored
+
     def _refresh(self) -> bool:
-        """False once all is done. If someone deletes the journal, the jobs in memory are written again."""
+        """False once all is done. On a full disk the jobs in memory go on, and the journal is left behind them."""
         with locked(self._directory) as journal:
-            stored = journal.read()
-            self._jobs = dict(self._jobs if stored is None else stored)
+            self._take_in(journal.read())
             self._strike_off_finished()
             if not self._jobs and not self._running:
                 journal.remove()
                 return False
-            if self._jobs != stored:
-                journal.write(self._jobs.values())
+            if self._jobs != self._stored:
+                with contextlib.suppress(OSError):
+                    journal.write(self._jobs.values())
+                    self._stored = dict(self._jobs)
         return True
 
     def _start_due(self) -> int:
