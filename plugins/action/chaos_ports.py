@@ -5,3 +5,4 @@ from ..plugin_utils.action import ChaosAction
 
 class ActionModule(ChaosAction):
     always_lists = ()
+    follows_impairer = False

@@ -19,6 +19,7 @@ class ChaosAction(ActionBase):
     _supports_async = True
 
     needs_management_path = True
+    follows_impairer = True
     # Keys that a result has even when Ansible refused the arguments, so that an `always` section can use them.
     always_lists: tuple[str, ...] = ("applied", "before", "divergences")
 
@@ -87,7 +88,7 @@ class ChaosAction(ActionBase):
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
         arguments = self.module_arguments()
-        impairer = handover.impairer_of(self)
+        impairer = self.follows_impairer and handover.impairer_of(self)
         if impairer:
             return self._completed(handover.hand_over(self, impairer, self._task.action.rpartition(".")[2], arguments))
         hints = self._management_hints() if self.needs_management_path else {}

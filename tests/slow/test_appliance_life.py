@@ -105,6 +105,15 @@ def change(life):
     assert life.delay_ms() == 600
 
 
+def outlive_the_daemon(life):
+    """systemd's clean-up after a stopped unit leaves the runner and its journal."""
+    life.guest.run(
+        "sh", "-c", "chaos impair port2 --direction ingress --delay 100ms --expire 20; systemctl stop chaosd"
+    )
+    assert life.delay_ms() == 700
+    wait_until(lambda: life.delay_ms() == 600, "the rule to expire", 90)
+
+
 def refuse(life):
     bad_value, bad_table = life.failures(
         role("service", rules=[{"interface": "port1", "loss": "200%"}]),
@@ -137,6 +146,7 @@ def test_the_life_of_an_appliance(tmp_path):
         assert life.managed() == 0
         assert life.delay_ms() == 100
         change(life)
+        outlive_the_daemon(life)
         refuse(life)
 
         life.reboot()

@@ -16,6 +16,8 @@
     - name: Clear the ports, whose deadlines no one keeps now
       chaos.network.chaos_clear:
         interface: [port1, port2]
+      vars:
+        chaos_impairer: chaos.network  # noqa: var-naming[no-role-prefix]
       when: "'bridge' in chaos_service_files.others"
 
     - name: Tell systemd

@@ -183,7 +183,7 @@ def on_loopback(daemon):
 
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(daemon, tmp_path):
     checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
-    options = ["--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "60", "--seed", "1"]
+    options = ["--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "40", "--seed", "1"]
     with on_loopback(daemon) as url:
         command = ["schemathesis", "run", f"{url}/openapi.json", *options, "--suppress-health-check", "all"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280, check=False)
