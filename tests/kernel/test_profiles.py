@@ -1,7 +1,6 @@
 """Named links, measured with packets."""
 
 import statistics
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -16,10 +15,15 @@ def summaries(interface="eth0"):
     return {state["direction"]: state["summary"] for state in results.held(interface)}
 
 
+def in_bundles(way, count, flow, quiet_s=2.0):
+    with traffic.Flow(way, frame_bytes=FULL_FRAME_BYTES, **flow) as sender:
+        sender.send_bundled(count)
+        return sender.report(quiet_s)
+
+
 def both_ways(link, measure):
     """The upload's result, then the download's."""
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(measure, (link, link.reversed()), ({}, {"address": CLIENT_IPV4})))
+    return [measure(link, {}), measure(link.reversed(), {"address": CLIENT_IPV4})]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +44,7 @@ def test_the_idle_round_trip_and_both_rates_are_within_ten_percent(link, name):
     def measure(way, flow):
         count = min(queues[bool(flow)], 400)
         idle = traffic.least_delay_ms(way, **flow)
-        report = traffic.probe(way, count, frame_bytes=FULL_FRAME_BYTES, **flow)
+        report = in_bundles(way, count, flow)
         steady = traffic.Report(report.sent_at_ns, report.arrivals[2:], FULL_FRAME_BYTES)
         return idle, steady.bits_per_second(max(1, count // 16))
 
@@ -55,10 +59,7 @@ def test_poor_wifi_has_its_round_trip_rates_and_bursts_of_loss(link):
     """3 ms is 4.4 deviations for 150 idle probes each way, and 3% is 5 for the loss of 4,000."""
     api.impair(interface="eth0", profile="wifi-poor")
     idle = both_ways(link, lambda way, flow: traffic.probe(way, 150, per_second=50, quiet_s=0.2, **flow))
-    busy = [
-        traffic.probe(way, 200, frame_bytes=FULL_FRAME_BYTES, quiet_s=0.2, **flow)
-        for way, flow in ((link, {}), (link.reversed(), {"address": CLIENT_IPV4}))
-    ]
+    busy = both_ways(link, lambda way, flow: in_bundles(way, 200, flow, quiet_s=0.2))
     many = traffic.probe(link, 4000, per_second=8000, quiet_s=0.3)
 
     assert sum(statistics.mean(report.delays_ms) for report in idle) == pytest.approx(30, rel=0.1)

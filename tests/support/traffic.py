@@ -21,6 +21,7 @@ _PROBE = struct.Struct("!I")
 _TIMESPEC = struct.Struct("@ll")
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 32, 33, 35
 _ETH_P_ALL, _ETH_P_IP, _ETH_P_IPV6 = 0x0003, 0x0800, 0x86DD
+_UDP_SEGMENT, _FRAMES_IN_BUNDLE = 103, 40
 _BUFFER_BYTES = 256 << 20
 _LONGEST_STREAM_S = 120
 
@@ -126,6 +127,14 @@ class Flow(contextlib.ExitStack):
             payload = _PROBE.pack(len(self._sent_at_ns)) + self._padding
             self._sent_at_ns.append(time.time_ns())
             self._sender.sendto(payload, self._destination)
+
+    def send_bundled(self, count):
+        """Send in GSO bundles, which outrun any rate that a test asks for."""
+        self._sender.setsockopt(socket.SOL_UDP, _UDP_SEGMENT, _PROBE.size + len(self._padding))
+        for first in range(0, count, _FRAMES_IN_BUNDLE):
+            numbers = range(len(self._sent_at_ns), len(self._sent_at_ns) + min(_FRAMES_IN_BUNDLE, count - first))
+            self._sent_at_ns += [time.time_ns()] * len(numbers)
+            self._sender.sendto(b"".join(_PROBE.pack(number) + self._padding for number in numbers), self._destination)
 
     @contextlib.contextmanager
     def streaming(self, per_second):
