@@ -54,4 +54,5 @@ class ActionModule(ActionBase):
         try:
             return {"changed": False, "run": self._begin(arguments["job"]).name, "failure": None}
         except (InputError, AnsibleError) as error:
-            return {"changed": False, "failure": f"{error} Nothing was changed."}
+            sentence = str(error) if isinstance(error, InputError) else f"{error}."
+            return {"changed": False, "failure": f"{sentence} Nothing was changed."}

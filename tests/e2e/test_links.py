@@ -53,7 +53,9 @@ def test_repair_of_all_goes_on_past_a_dead_host_and_status_tells_the_states_apar
     assert fleet.rates() == {"a": [], "b": []}
 
 
-def test_a_middlebox_is_impaired_only_if_it_is_in_the_path(fleet):
+@pytest.fixture
+def routed(fleet):
+    """`a` sends to `b` through the router, and `b` answers through something else."""
     fleet.add("a", "b", "router")
     a, b, router = fleet.hosts.values()
     for number, (name, host) in enumerate((("a", a), ("b", b)), 1):
@@ -65,16 +67,30 @@ def test_a_middlebox_is_impaired_only_if_it_is_in_the_path(fleet):
     a.ip("route add 10.9.2.0/24 via 10.9.1.1")
     b.ip("route add 10.9.1.0/24 via 10.9.2.77")
     fleet.link("routed", "a", "b", interface="eth2", via="router")
+
+
+@pytest.mark.slow
+def test_a_middlebox_that_forwards_ansibles_connections_is_refused(fleet, routed):
+    fleet.controller.add("behind", "10.9.2.50")
+    fleet.here.ip(f"route add 10.9.2.0/24 via {fleet.address('router')}")
+
+    (refused,) = reports(fleet.attempt(playbook("impair"), *extra(link="routed", rate="1mbit")))
+
+    assert "router@to-b leads to 10.9.2.50" in refused["failure"]
+
+
+def test_a_middlebox_is_impaired_only_if_it_is_in_the_path(fleet, routed):
     jobs = [
         surviving(job("link", link="routed", rate="1mbit")),
-        job("link", link="routed", rate="3mbit", **{"from": "a"}),
+        job("link", link="routed", rate="3000001bit", **{"from": "a"}),
     ]
 
-    bypassed, _ = reports(fleet.run([play("all", jobs)]))
+    bypassed, impaired = reports(fleet.run([play("all", jobs)]))
 
     assert "router is not in the path of routed: b does not send to a (10.9.1.2)" in bypassed["failure"]
     assert (fleet.rates("to-b")["router"], fleet.rates("to-a")["router"]) == ([3], [])
     assert fleet.rates("eth2") == {"a": [], "b": [], "router": []}
+    assert impaired["notes"] == ["On router, rate '3000001bit' became '3mbit' (kernel-rounded)."]
 
 
 @pytest.fixture
@@ -94,7 +110,8 @@ def test_another_impairer_takes_its_hosts_tasks_and_fails_loudly_where_it_cannot
     ]
     plays = [
         play("all", [job("link", link="edge", rate="5mbit")]),
-        play("b", lacking, ignore_errors=True),
+        play("b", lacking[:1], ignore_errors=True),
+        play("a", [{**lacking[1], "delegate_to": "b"}], ignore_errors=True),
         play("a", [task("facts", {})], ignore_errors=True, vars={"chaos_impairer": "acme.absent"}),
     ]
 
@@ -105,6 +122,7 @@ def test_another_impairer_takes_its_hosts_tasks_and_fails_loudly_where_it_cannot
     assert "will not go back by itself" in reports(run)[0]["notes"][0]
     option, check_mode, module = (outcome.result["msg"] for outcome in run.outcomes if outcome.failed)
     assert option.startswith("acme.shaper, the chaos_impairer of b, could not do this: Unsupported parameters")
+    assert "acme.shaper, the chaos_impairer of b" in check_mode
     assert "check mode" in check_mode
     assert "acme.absent, the chaos_impairer of a, has no module chaos_facts" in module
 

@@ -196,6 +196,22 @@ def test_a_scenario_that_began_later_plays_on(host):
 
 
 @own
+def test_a_cut_that_comes_back_spares_whom_it_spared(host):
+    host.ip("address add 10.1.0.1/24 dev eth0")
+    partition = {"state": "overridden", "layer": "partition", "controller": api.Controller(onward={"10.1.0.9": [22]})}
+    apply({"match": {"dst": "10.1.0.9"}, "loss": "100%", "management": "spare"}, **partition)
+    step("confirm")
+    start = witness.outline(host)
+
+    apply(**partition, within="1s")
+    assert summaries() == {}
+    settle(host)
+
+    assert witness.outline(host) == start
+    assert [peer["address"] for peer in api.clear(interface="eth0", layer="none")["spared"]] == ["10.1.0.9"]
+
+
+@own
 def test_a_foreign_root_is_refused(host):
     host.tc("qdisc add dev eth0 root handle 7: pfifo")
 

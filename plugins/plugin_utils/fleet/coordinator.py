@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Collection
 
 from ...module_utils._fleet.steps import APPLY, CONFIRM, DEFAULT_WITHIN_NS, REVERT, SURVEY, VERIFY, read_within
+from ...module_utils._model.divergence import FOREIGN_STATE
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.units import SECOND
 from ...module_utils._model.values import read
@@ -91,8 +92,11 @@ def is_due(ledger: Ledger, step: str, host: str) -> bool:
 
 
 def _failures(ledger: Ledger, step: str) -> list[str]:
-    due = (host for host in plan(ledger)["hosts"] if is_due(ledger, step, host))
-    return [f"{host}: {error}" for host in due if (error := _error(ledger.read(step, host)))]
+    alike: dict[str, list[str]] = {}
+    for host in plan(ledger)["hosts"]:
+        if is_due(ledger, step, host) and (error := _error(ledger.read(step, host))):
+            alike.setdefault(error, []).append(host)
+    return [f"{some(hosts)}: {error}" for error, hosts in alike.items()]
 
 
 def _has_failed(ledger: Ledger, step: str) -> bool:
@@ -153,6 +157,18 @@ def _removal_failures(ledger: Ledger, planned: Json) -> list[str]:
     return failures
 
 
+def _differences(divergences: list[Json]) -> list[str]:
+    """A playbook's user sees no result, so what was not applied as asked is a warning."""
+    alike: dict[str, dict[str, None]] = {}
+    for item in divergences:
+        if item.get("reason") != FOREIGN_STATE:
+            text = (
+                f"{item.get('field')} {item.get('requested')!r} became {item.get('applied')!r} ({item.get('reason')})"
+            )
+            alike.setdefault(text, {})[item["host"]] = None
+    return [f"On {some(hosts)}, {text}." for text, hosts in alike.items()]
+
+
 def report(ledger: Ledger, check_mode: bool) -> Json:
     planned = plan(ledger)
     if planned["all_or_nothing"]:
@@ -163,11 +179,12 @@ def report(ledger: Ledger, check_mode: bool) -> Json:
         more = {"failures": failures}
     hosts = () if failure and planned["all_or_nothing"] else planned["hosts"]
     last = {host: ledger.read(APPLY, host) or ledger.read(REHEARSE, host) for host in hosts}
+    divergences = [{"host": host, **item} for host, got in last.items() for item in got.get("divergences", ())]
     return {
         **planned["data"],
         **more,
         "changed_hosts": [host for host, outcome in last.items() if outcome.get("changed")],
-        "divergences": [{"host": host, **item} for host, got in last.items() for item in got.get("divergences", ())],
-        "notes": planned["warnings"],
+        "divergences": divergences,
+        "notes": [*planned["warnings"], *_differences(divergences)],
         "failure": failure,
     }

@@ -21,7 +21,8 @@ from .ledger import ORDER, QUESTION, Ledger
 
 _NOTHING_TO_DO = {"skipped": True, "msg": "This host has nothing to do in this step."}
 _KEPT = ("changed", "writes", "unconfirmed", "undo", "divergences")
-_SHOWN = ("changed", "failed", "unreachable", "msg", "applied", "divergences", "diff", "warnings", "deprecations")
+_FAILURE = ("failed", "unreachable", "msg", "module_stdout", "module_stderr")
+_SHOWN = (*_FAILURE, "changed", "applied", "divergences", "diff", "warnings", "deprecations")
 _SURVEYED = ("addresses", "names", "interfaces", "layers", "unconfirmed", "impairer")
 
 
@@ -31,7 +32,8 @@ def _only(result: Json, keys: tuple[str, ...]) -> Json:
 
 def _reason(result: Json) -> str:
     """On one line, and safe to print."""
-    text = " ".join(str(result.get("msg") or "It failed without a message.").split())
+    last_words = str(result.get("module_stderr") or "").strip().splitlines()[-1:]
+    text = " ".join(" ".join([str(result.get("msg") or "It failed without a message."), *last_words]).split())
     text = "".join(filter(str.isprintable, text.removesuffix(" Nothing was changed.")))
     return f"{'It is unreachable. ' if result.get('unreachable') else ''}{text.rstrip('.')}."
 
@@ -95,7 +97,7 @@ class Member:
         needs_become = bool(action._task.become or not result.get("privileged", True))
         # Without these, Ansible would look for the host's Python again in every step.
         found = {key: value for key, value in result.get("ansible_facts", {}).items() if key.startswith("discovered_")}
-        shown = _only(result, ("failed", "unreachable", "msg", "warnings"))
+        shown = _only(result, (*_FAILURE, "warnings"))
         return {**shown, "needs_become": needs_become, **({"ansible_facts": found} if found else {})}
 
     def _rehearsed(self, impairer: impairers.Own) -> Json:
@@ -106,7 +108,7 @@ class Member:
             if not hops or not set(hops) <= set(check["gateways"]):
                 return {"failed": True, "msg": check["otherwise"]}
         if result.get("failed") or "change" not in self._order:
-            return _only(result, ("failed", "msg"))
+            return _only(result, _FAILURE)
         return impairer.rehearse(self._order["change"], self._outcome(SURVEY))
 
     def rehearse(self) -> Json:
@@ -116,7 +118,7 @@ class Member:
         result = self._attempt(REHEARSE, self._rehearsed)
         if self._check_mode or not result.get("writes"):
             return _only(result, _SHOWN)
-        return _only(result, ("failed", "unreachable", "msg"))
+        return _only(result, _FAILURE)
 
     def _cleared(self, impairer: impairers.Own) -> Json:
         results = [impairer.clear(arguments) for arguments in self._order["clear"]]
