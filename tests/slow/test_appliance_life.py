@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 
 import pytest
 
@@ -127,7 +128,8 @@ def refuse(life):
     (netns,) = life.failures(task("impair", {"interface": "lo", "netns": "other", "delay": 1}), become=False)
     assert "needs CAP_SYS_ADMIN. Use `become: true`" in netns
     outsider = task("impair", {"interface": "port1", "delay": 1}, become_user="nobody")
-    assert "needs CAP_NET_ADMIN" in life.failures({**outsider, "vars": {"ansible_remote_tmp": "/tmp/nobody"}})[0]
+    with_pyroute2 = {"ansible_python_interpreter": sys.executable}
+    assert "needs CAP_NET_ADMIN" in life.failures({**outsider, "vars": with_pyroute2})[0]
     life.guest.ip("netns del other")
 
 
