@@ -1,14 +1,14 @@
 """A guest with systemd and two spare ports, vec1 and vec2, which lead to a client and a server."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+import functools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tests.lab import wheels
 from tests.lab.controller import Controller
 from tests.lab.hosts import Remote, guest_host
-from tests.lab.processes import output_of
+from tests.lab.processes import output_of, wait_until
 from tests.support.network import CLIENT_IPV4, SERVER_IPV4, Namespace, Network
 
 _CONTROLLER, _GUEST = "10.78.0.1", "10.78.0.2"
@@ -25,11 +25,24 @@ ethtool --show-offload vec1 | grep -e segmentation -e receive-offload
 """
 
 
-@dataclass(frozen=True)
-class Inline:
-    guest: Remote
-    client: Namespace
-    server: Namespace
+class Inline(contextlib.ExitStack):
+    """Closing it stops the guest."""
+
+    def __init__(self, controller: Controller, hardware: Sequence[str], client: Namespace) -> None:
+        super().__init__()
+        self.client = client
+        self._boot = functools.partial(guest_host, controller, "br0", _GUEST, True, hardware)
+        self.guest = self.enter_context(self._boot())
+
+    def reboot(self) -> None:
+        """Off and on again: User-Mode Linux cannot reopen its taps after a restart of its own."""
+        hub = self.guest.controller.namespace
+        self.guest.controller.disconnect()
+        self.guest.run("systemd-run", "--on-active=1", "--timer-property=AccuracySec=1", "systemctl", "poweroff")
+        wait_until(lambda: "NO-CARRIER" in hub.ip("link show tap0"), "the guest to power off", 180, interval_s=0.5)
+        self.close()
+        hub.ip("link del tap0")
+        self.enter_context(self._boot())
 
 
 def _plug(hub: Namespace, tap: str, end: Namespace, address: str) -> None:
@@ -60,7 +73,7 @@ def inline_guest(disk: Path | None = None) -> Iterator[Inline]:
         if disk:
             output_of(["mkfs.ext4", "-q", disk, "500M"])
             hardware.append(f"ubd0={disk}")
-        with Controller(hub) as controller, guest_host(controller, "br0", _GUEST, True, hardware) as guest:
+        with Controller(hub) as controller, Inline(controller, hardware, client) as inline:
             controller.add(
                 "appliance",
                 _GUEST,
@@ -71,7 +84,7 @@ def inline_guest(disk: Path | None = None) -> Iterator[Inline]:
                 lab_client=client.name,
                 lab_server_address=SERVER_IPV4,
             )
-            yield Inline(guest, client, server)
+            yield inline
 
 
 def footprint(guest: Remote) -> list[str]:

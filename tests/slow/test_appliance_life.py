@@ -1,17 +1,17 @@
-"""One appliance from check mode on a fresh host, through changes and a reboot, to its removal role by role."""
+"""The roles on a guest with systemd, beyond what the Molecule scenario has time for."""
 
-import contextlib
 import re
 import sys
 
 import pytest
 
 from tests.lab.controller import play, task
-from tests.lab.errors import LabError
 from tests.lab.inline import footprint, inline_guest
 from tests.lab.ping import round_trips_ms
 from tests.lab.processes import wait_until
 from tests.support.network import SERVER_IPV4
+
+pytestmark = pytest.mark.timeout(1200)
 
 PLAYBOOK = [{"import_playbook": "chaos.network.appliance"}]
 # systemd-networkd manages the spare ports. The guest has no udev, which it waits for unless /sys is read-only.
@@ -61,20 +61,6 @@ class Life:
 
     def managed(self):
         return len(re.findall(r"vec\d .* configur", self.guest.run("networkctl", "list", "--no-legend")))
-
-    def reboot(self):
-        def boot_id():
-            return self.guest.run("cat", "/proc/sys/kernel/random/boot_id")
-
-        def is_back():
-            with contextlib.suppress(LabError):
-                return boot_id() != earlier and self.guest.run("systemctl", "is-active", "chaosd")
-
-        earlier = boot_id()
-        self.controller.disconnect()
-        self.guest.run("systemd-run", "--on-active=1", "systemctl", "reboot")
-        wait_until(is_back, "the guest to boot again", 240, interval_s=2)
-        self.controller.namespace.run("ethtool", "--offload", "tap0", "tso", "off", "gso", "off", "tx", "off")
 
 
 def changes(run):
@@ -133,33 +119,45 @@ def refuse(life):
     life.guest.ip("netns del other")
 
 
-@pytest.mark.timeout(1700)
-def test_the_life_of_an_appliance(tmp_path):
+@pytest.fixture
+def life(tmp_path):
     table = tmp_path / "mine.dist"
     table.write_text("0 8192\n")
     with inline_guest(tmp_path / "disk") as inline:
-        life = Life(inline, table)
-        life.guest.run("sh", "-ec", NETWORKD)
-        wait_until(lambda: life.managed() == 2, "systemd-networkd to take the ports", 60, interval_s=1)
-        start = footprint(life.guest)
-        rehearse_and_refuse(life)
+        built = Life(inline, table)
+        built.guest.run("sh", "-ec", NETWORKD)
+        wait_until(lambda: built.managed() == 2, "systemd-networkd to take the ports", 60, interval_s=1)
+        yield built
 
-        life.playbook()
-        assert life.managed() == 0
-        assert life.delay_ms() == 100
-        change(life)
-        outlive_the_daemon(life)
-        refuse(life)
 
-        life.reboot()
-        assert (life.delay_ms(), life.managed()) == (400, 0)
-        assert changes(life.playbook()) == 0
+def test_a_reboot_brings_back_the_bridge_and_the_declared_rules_alone(life):
+    life.playbook()
+    life.guest.run("chaos", "impair", "port2", "--delay", "200ms")
+    assert life.delay_ms() == 300
 
-        life.guest.run("chaos", "impair", "port2", "--delay", "200ms", "--expire", "1h")
-        life.tasks(role("service", state="absent"))
-        assert life.delay_ms() == 0
-        life.tasks(task("impair", {"interface": "port1", "delay": "100ms"}), become=False)
-        assert life.delay_ms() == 100
-        life.tasks(role("setcap", state="absent"), role("bridge", state="absent"))
-        assert life.managed() == 2
-        assert footprint(life.guest) == start
+    life.inline.reboot()
+
+    wait_until(
+        lambda: "=active" in life.guest.run("systemctl", "show", "-p", "ActiveState", "chaosd"), "chaosd", 120, 1
+    )
+    assert (life.delay_ms(), life.managed()) == (100, 0)
+    assert changes(life.playbook()) == 0
+
+
+def test_from_check_mode_through_changes_and_refusals_to_removal(life):
+    start = footprint(life.guest)
+    rehearse_and_refuse(life)
+
+    life.playbook()
+    assert (life.delay_ms(), life.managed()) == (100, 0)
+    change(life)
+    outlive_the_daemon(life)
+    refuse(life)
+
+    life.guest.run("chaos", "impair", "port2", "--delay", "200ms", "--expire", "1h")
+    life.tasks(role("service", state="absent"))
+    assert life.delay_ms() == 0
+    life.tasks(task("impair", {"interface": "port1", "delay": "100ms"}), become=False)
+    assert life.delay_ms() == 100
+    life.tasks(role("setcap", state="absent"), role("bridge", state="absent"))
+    assert (life.managed(), footprint(life.guest)) == (2, start)
