@@ -29,7 +29,7 @@ def both_ways(link, measure):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=() if name in ("3g", "cable", "satellite-leo") else pytest.mark.slow)
+        pytest.param(name, marks=() if name in ("3g", "3g-slow") else pytest.mark.slow)
         for name, link in profiles.BUILT_IN.items()
         if "jitter" not in link
     ],
@@ -46,7 +46,7 @@ def test_the_idle_round_trip_and_both_rates_are_within_ten_percent(link, name):
         idle = traffic.least_delay_ms(way, **flow)
         report = in_bundles(way, count, flow)
         steady = traffic.Report(report.sent_at_ns, report.arrivals[2:], FULL_FRAME_BYTES)
-        return idle, steady.bits_per_second(max(1, count // 16))
+        return idle, steady.bits_per_second(min((count - 2) // 3, 30))
 
     (up_ms, up_rate), (down_ms, down_rate) = both_ways(link, measure)
 

@@ -1,17 +1,13 @@
 """What packets get from steps and traces."""
 
-import socket
 import time
 
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
 from tests.support import processes, results, scenarios, traffic, witness
-from tests.support.network import SERVER_IPV4
 from tests.support.scenarios import SECOND
 from tests.support.traffic import FULL_FRAME_BYTES
-
-UDP_SEGMENT = 103
 
 
 @pytest.mark.parametrize("seconds", [1.5, pytest.param(30, marks=pytest.mark.slow)])
@@ -126,19 +122,12 @@ def test_the_end_lets_out_what_a_stall_holds(link):
 def test_a_bundle_is_cut_into_frames_that_each_wait_for_the_rate(link):
     api.scenario(interface="eth0", steps=[{"at": 0, "rate": "1mbit"}], duration="1m", queue=50)
 
-    with (
-        link.server.socket(socket.AF_INET, socket.SOCK_DGRAM) as receiver,
-        socket.socket(type=socket.SOCK_DGRAM) as sender,
-    ):
-        receiver.settimeout(5)
-        receiver.bind((SERVER_IPV4, 5201))
-        sender.setsockopt(socket.SOL_UDP, UDP_SEGMENT, 1208)
-        began = time.monotonic()
-        sender.sendto(bytes(40 * 1208), (SERVER_IPV4, 5201))
-        sizes = [len(receiver.recv(65536)) for _frame in range(40)]
+    with traffic.Flow(link, frame_bytes=FULL_FRAME_BYTES) as flow:
+        flow.send_bundled(40)
+        report = flow.report()
 
-    assert sizes == [1208] * 40
-    assert time.monotonic() - began > 0.37
+    assert report.lost == []
+    assert report.bits_per_second(4) == pytest.approx(1e6, rel=0.05)
 
 
 @pytest.mark.old

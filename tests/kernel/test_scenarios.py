@@ -1,6 +1,8 @@
 """A scenario's life beside other writers. These use rates, which need no netem."""
 
 import os
+import re
+import sys
 import time
 
 import pytest
@@ -177,6 +179,18 @@ def test_the_successor_of_a_killed_runner_joins_in_and_owns_up(host):
     assert (facts["state"], facts["start_wall_clock_ns"]) == ("playing", started)
 
 
+def test_steps_that_no_one_was_there_to_play_show_as_lateness(host):
+    steps = [{"at": 0, "rate": "1mbit"}, {"at": "500ms", "rate": "2mbit"}]
+    started = scenarios.start_ns(api.scenario(interface="eth0", steps=steps))
+    processes.kill_runners(host)
+    scenarios.sleep_until(started + SECOND)
+
+    facts = scenarios.wait_for({"state": "finished"})
+
+    assert (facts["step"], facts["worst_lateness_ns"]) == (1, SECOND // 2)
+    processes.wait_until(lambda: results.status() == "clean")
+
+
 def test_it_fails_and_goes_back_when_someone_takes_its_class_apart(host):
     api.impair(interface="eth0", rate="5mbit")
     api.scenario(interface="eth0", steps=SLOW)
@@ -275,3 +289,17 @@ def test_the_clock_starts_after_a_slow_first_write(host, monkeypatch):
 
     assert scenarios.start_ns(result) > began_ns + 0.6 * SECOND
     assert scenarios.state()["start_wall_clock_ns"] == scenarios.start_ns(result)
+
+
+def test_a_plain_call_imports_nothing_of_profiles_or_scenarios(host):
+    program = (
+        "import sys; from ansible_collections.chaos.network.plugins.module_utils import api;"
+        "from ansible_collections.chaos.network.plugins.module_utils._schedule import home;"
+        "home.note_directories = list;"
+        "api.impair(interface='eth0', rate='1mbit', match={'port': 1}); api.read(); api.clear(); print(*sys.modules)"
+    )
+
+    loaded = host.run(sys.executable, "-c", program).split()
+
+    assert any(name.endswith("._plan.record") for name in loaded)
+    assert [name for name in loaded if re.search(r"\.(_scenario|rigs|shapers|profiles|profiled)\b", name)] == []

@@ -43,11 +43,11 @@ def timeline_path(token: int) -> Path:
     return home.directory() / f"timeline-{token:08x}"
 
 
-def job_for(view: View, token: int) -> Job:
+def job_for(view: View, token: int, due_ns: int) -> Job:
     session = view.session
     netns = namespaces.path_of(session.netns) if session.netns and not session.is_own else None
     details = {"netns": netns, "netns_inode": session.inode, "index": view.state.link.index, "token": token}
-    return Job(KIND, f"{token:08x}", clock.now_ns(), details, lasting=True)
+    return Job(KIND, f"{token:08x}", due_ns, details, lasting=True)
 
 
 def _netns_of(job: Job) -> str | None:
@@ -74,6 +74,10 @@ class _Performance:
         started = progress.wall_clock_ns(scenario.start_ns)
         self.note = pad.read() or notes.new(scenario.token, view.state.link.index, rule.place, timeline, started)
         self.note.deadline_ns = rule.deadline_ns
+
+    def is_over(self) -> bool:
+        length_ns = self._timeline.length_ns
+        return length_ns is not None and clock.now_ns() >= self._scenario.start_ns + length_ns
 
     def _number(self, round_number: int, step: int) -> int:
         return round_number * len(self._timeline) + step
@@ -137,13 +141,14 @@ class _Player(contextlib.ExitStack):
         if rule.deadline_ns == BROKEN_NS:
             raise ChaosError(f"Someone else has changed its qdiscs on {view.name}.")
         if rule.at(view.now_ns) is not rule:
-            _end(view, rule)
             return None
         self._pad = self._pad or self.enter_context(notes.Pad(self._session, self._token))
         self._performance = _Performance(view, rule, scenario, self._timeline, self._pad)
         return self._performance
 
     def _take_turn(self) -> int | None:
+        if self._performance and self._performance.is_over():
+            return None
         with self._turns.taken(self._session, self._index):
             performance = self._performance
             is_ours, now_ns = performance and performance.stepper.still_owns(), clock.now_ns()

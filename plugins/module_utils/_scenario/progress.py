@@ -25,26 +25,27 @@ def wall_clock_ns(boot_ns: int) -> int:
     return boot_ns - clock.now_ns() + time.time_ns()
 
 
-def _figures(note: Note) -> Json:
-    return {name: getattr(note, name) for name in (*_FIGURES, "start_wall_clock_ns")}
+def _figures(note: Note, until_ns: int) -> Json:
+    """A step that was due long before `until_ns` and has not been written counts as late already."""
+    figures = {name: getattr(note, name) for name in (*_FIGURES, "start_wall_clock_ns")}
+    overdue_ns = until_ns - (note.next_ns or until_ns)
+    if overdue_ns > _OVERDUE_NS:
+        figures["worst_lateness_ns"] = max(note.worst_lateness_ns, overdue_ns)
+    return figures
 
 
 def _in_force(view: View, rule: Rule, start_ns: int, note: Note | None) -> Json:
-    figures = {**dict.fromkeys(_FIGURES), "start_wall_clock_ns": wall_clock_ns(start_ns)}
-    if note:
-        figures = _figures(note)
-        overdue_ns = view.now_ns - (note.next_ns or view.now_ns)
-        if overdue_ns > _OVERDUE_NS:
-            figures["worst_lateness_ns"] = max(note.worst_lateness_ns, overdue_ns)
+    unknown = {**dict.fromkeys(_FIGURES), "start_wall_clock_ns": wall_clock_ns(start_ns)}
+    figures = _figures(note, view.now_ns) if note else unknown
     has_begun = view.now_ns >= start_ns or figures["step"]
     return {**report.place_of(view, rule), "state": PLAYING if has_begun else WAITING, **figures}
 
 
 def _ended(view: View, note: Note) -> Json:
-    ran_out = not note.stopped and note.deadline_ns is not None and note.deadline_ns <= view.now_ns
-    state = FAILED if note.failure else FINISHED if ran_out else STOPPED
+    ran_out_ns = note.deadline_ns if note.deadline_ns and note.deadline_ns <= view.now_ns else 0
+    state = FAILED if note.failure else FINISHED if ran_out_ns and not note.stopped else STOPPED
     place = {key: value for key, value in note.place.items() if value}
-    return {**report.where(view), **place, "state": state, **_figures(note)}
+    return {**report.where(view), **place, "state": state, **_figures(note, ran_out_ns if state == FINISHED else 0)}
 
 
 def in_force(view: View, known: Iterable[Note], tokens: Container[int]) -> list[Json]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +19,7 @@ from .._model.controller import Controller
 from .._model.errors import ChaosError, InputError
 from .._model.request import REPLACED, Edit
 from .._model.rule import INGRESS, SPARE, Place, Rule, Scenario
-from .._model.units import MILLISECOND, spell_duration
+from .._model.units import MILLISECOND, SECOND, spell_duration
 from .._plan import intent, rigs
 from .._plan.layout import Goal
 from .._run import guards, outcome, profiled, transaction
@@ -31,12 +33,14 @@ from .._schedule import schedule
 from . import notes, player, progress, rehearsal
 from .script import Part, Script
 from .stepping import resting_cue, table_id_of
-from .timeline import Cue, Position
+from .timeline import Cue, Position, Timeline
 
 MAX_PLACES = 2048
 
 # Time for the task to write the first step and for the players to find it, before the scenario's clock starts.
 _LEAD_NS, _LEAD_PER_PLACE_NS = 50 * MILLISECOND, 5 * MILLISECOND
+# When players start if the task is killed before it calls them.
+_UNATTENDED_START_NS = 10 * SECOND
 
 
 class _Booking(NamedTuple):
@@ -174,25 +178,38 @@ class _Start:
         return [{**item, "predicted": True} for item in described] if check_mode else described
 
 
-def _hand_over(bookings: Mapping[Key, Sequence[_Booking]]) -> None:
-    """Before the clock starts, since starting a runner takes long. Its players wait for the locks that we hold."""
+def _store(timeline: Timeline, path: Path, stored: dict[str, Path]) -> None:
+    """Each player removes its own name for the file."""
+    path.unlink(missing_ok=True)
+    if timeline.digest in stored:
+        os.link(stored[timeline.digest], path)
+        return
+    timeline.file.seek(0)
+    with stored.setdefault(timeline.digest, path).open("wb") as copy:
+        shutil.copyfileobj(timeline.file, copy)
+
+
+@contextlib.contextmanager
+def _handing_over(bookings: Iterable[_Booking]) -> Iterator[None]:
+    """The runner is started before the clock, since that takes long, and the players once the locks are free."""
     stored: dict[str, Path] = {}
+    added = []
     with schedule.editing() as jobs:
-        for booking in (booking for listed in bookings.values() for booking in listed):
-            job, timeline = player.job_for(booking.view, booking.token), booking.part.timeline
-            path = player.timeline_path(booking.token)
+        for booking in bookings:
+            job = player.job_for(booking.view, booking.token, clock.now_ns() + _UNATTENDED_START_NS)
             if jobs.setdefault(job.key, job) is job:
-                path.unlink(missing_ok=True)
-                if timeline.digest in stored:
-                    os.link(stored[timeline.digest], path)
-                    continue
-                timeline.file.seek(0)
-                with stored.setdefault(timeline.digest, path).open("wb") as copy:
-                    shutil.copyfileobj(timeline.file, copy)
+                _store(booking.part.timeline, player.timeline_path(booking.token), stored)
+                added.append(job)
+    try:
+        yield
+    finally:
+        now_ns = clock.now_ns()
+        with contextlib.suppress(ChaosError):
+            schedule.update(put=[job._replace(due_ns=now_ns) for job in added if job.due_ns > now_ns + SECOND])
 
 
 def start(script: Script, check_mode: bool, controller: Controller) -> Json:
-    with Sessions() as sessions:
+    with contextlib.ExitStack() as afterwards, Sessions() as sessions:
         edits = edits_by_interface(sessions, script.places)
         if sum(map(len, edits.values())) > MAX_PLACES:
             raise InputError(f"interface: a task starts scenarios in at most {MAX_PLACES} places. Name fewer.")
@@ -204,7 +221,7 @@ def start(script: Script, check_mode: bool, controller: Controller) -> Json:
             changes = task.changes(views)
             judge = rehearsal.rehearse(changes, task.parts)
             if not check_mode:
-                _hand_over(task.bookings)
+                afterwards.enter_context(_handing_over(itertools.chain(*task.bookings.values())))
                 changes = task.changes(views)
             result = outcome.conclude(changes, judge, check_mode, task.warnings)
             if not check_mode:

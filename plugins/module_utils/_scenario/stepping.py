@@ -54,7 +54,8 @@ class Stepper:
         self._device = self._writer.device(place.direction)
         self._classid = held.stack[0].parent
         self._held = Rig(tree.shapers[held.slot], tree.stacks[held.slot])
-        self._steered: tuple[bool, object] | None = None
+        is_clean, dropped = _steering(Cue(held.rule.impairment, scenario.stalled))
+        self._steered = scenario.idle if len(tree.stacks) > 1 else is_clean, dropped
         self._rig_for = functools.lru_cache(maxsize=64)(self._fresh_rig)
 
     def _fresh_rig(self, cue: Cue) -> Rig:
@@ -97,7 +98,7 @@ class Stepper:
         before, self._steered = self._steered, _steering(cue)
         if before == self._steered:
             return
-        if before and before[1] == self._steered[1]:
+        if before[1] == self._steered[1]:
             slots = tc.list_slots(self._netlink, self._device, self._classid & ~0xFFFF)
             if len(slots) == 1:
                 return
