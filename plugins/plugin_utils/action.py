@@ -104,7 +104,8 @@ class ChaosAction(ActionBase):
 
     def _held_rules(self, arguments: Json) -> Any:
         """For a task that failed before it read any. Where `interface` is a default, restoring no rules clears it."""
-        reading = {**{key: arguments[key] for key in ("interface", "netns") if key in arguments}, "rules": []}
+        reading: Json = {key: arguments[key] for key in ("interface", "netns") if key in arguments}
+        reading["rules"] = []
         if "interface" not in arguments or arguments == reading or self._task.async_val:
             return []
         return handover.run_module(self, f"{handover.OURS}.chaos_impair", reading, check_mode=True).get("before", [])
