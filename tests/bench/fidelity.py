@@ -9,7 +9,7 @@ from typing import Any
 from ansible_collections.chaos.network.plugins.module_utils import api
 from tests.bench.peers import tcconfig_program
 from tests.support import traffic
-from tests.support.network import Link, Network
+from tests.support.network import Link, Namespace, Network
 
 TOOLS = ("ours", "tc", "tcconfig")
 _PORT = "eth2"
@@ -91,14 +91,14 @@ CASES = {
 }
 
 
-def _apply(link: Link, tool: str, ask: Ask) -> None:
+def _apply(bridge: Namespace, tool: str, ask: Ask) -> None:
     """Each peer in the way that is kindest to it: both change in place."""
     if tool == "ours":
-        api.impair(interface=_PORT, netns=link.bridge.name, **ask.ours)
+        api.impair(interface=_PORT, netns=bridge.name, **ask.ours)
     elif tool == "tc":
-        link.bridge.tc(f"qdisc replace dev {_PORT} root netem {ask.tc}")
+        bridge.tc(f"qdisc replace dev {_PORT} root netem {ask.tc}")
     else:
-        link.bridge.run(tcconfig_program("tcset"), _PORT, "--change", *str(ask.tcconfig).split())
+        bridge.run(tcconfig_program("tcset"), _PORT, "--change", *str(ask.tcconfig).split())
 
 
 def _cell(case: Case, tool: str) -> str:
@@ -106,8 +106,8 @@ def _cell(case: Case, tool: str) -> str:
         return "no such option"
     with Network() as network:
         link = network.bridged()
-        _apply(link, tool, case.asks[0])
-        measured = case.measure(link, lambda number: _apply(link, tool, case.asks[number]))
+        _apply(link.bridge, tool, case.asks[0])
+        measured = case.measure(link, lambda number: _apply(link.bridge, tool, case.asks[number]))
     return f"{measured:.4g} ({100 * abs(measured / case.asked - 1):.1f}%)" if case.asked else f"{measured:.3g}"
 
 
