@@ -122,7 +122,7 @@ options:
         C(src_port), C(dst_port) and C(proto) (by default all).
       - C(filter) is a pcap expression, or a list of them of which any may match. It needs libpcap on the target.
       - The first four need Linux 5.8 and C(CAP_BPF). A GSO or GRO bundle counts as one packet.
-      - A mode's counter or clock restarts only when that mode's values change. Under O(state=merged) each mode is
+      - A mode's counter or clock restarts only when that mode's values change. Under C(state=merged) each mode is
         overlaid by itself, and a zero clears it.
     type: raw
 """
