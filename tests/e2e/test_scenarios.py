@@ -7,6 +7,7 @@ import yaml
 
 from tests.e2e.checks import interfaces, rate_mbit
 from tests.e2e.test_examples import examples_of
+from tests.lab import pythons
 from tests.lab.cache import CHECKOUT
 from tests.lab.controller import play, task
 from tests.lab.processes import wait_until
@@ -68,3 +69,17 @@ def test_the_examples_start(guest, tmp_path):
     assert len(results) == len(tasks) + 1
     assert all(result["changed"] for result in results)
     assert witness.snapshot(guest) == clean
+
+
+@pytest.mark.slow
+def test_a_bare_target_plays_a_trace_after_its_files_are_gone(controller, target, tmp_path):
+    clean = witness.snapshot(target)
+    trace = tmp_path / "drive.csv"
+    trace.write_text("timestamp;bandwidth\n2030-01-31 12:00:00;1 Mbit/s\n2030-01-31 12:00:02;2,5 Mbit/s\n")
+    variables = {"ansible_python_interpreter": str(pythons.bare()), "ansible_pipelining": False}
+    scenario = task("scenario", {"interface": "eth1", "trace": str(trace)})
+
+    controller.run([play("unprivileged", [scenario], become=True, vars=variables)])
+
+    wait_until(lambda: "rate 2500Kbit" in target.tc("class show dev eth1"), "the second row")
+    wait_until(lambda: witness.snapshot(target) == clean, "the scenario to end")
