@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import struct
 from array import array
@@ -28,6 +29,7 @@ _SLOT_SPEC = struct.Struct("=qqiiqq")
 _NO_CAP = 2**31 - 1
 
 
+@functools.cache
 def uniform_table() -> Sequence[int]:
     """A table cannot be taken away from a netem, only overwritten. This one draws as no table does."""
     return array("h", range(-8190, 8192, 4))
