@@ -48,7 +48,7 @@ def slow_tiers() -> list[Tier]:
     return [
         Tier("long measurements", functools.partial(kernels.named(None).run, ["pytest", "tests/kernel", "-m", "slow"])),
         Tier("PCI network cards", cards),
-        Tier("appliance's life", lambda: end_to_end([], "slow", timeout_s=1800)),
+        Tier("appliance's life", lambda: end_to_end(["--numprocesses", "2"], "slow", timeout_s=1800)),
         Tier("exhaustive end to end", lambda: end_to_end(["-m", "slow", "--numprocesses", "2"])),
     ]
 

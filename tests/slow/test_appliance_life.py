@@ -160,4 +160,5 @@ def test_from_check_mode_through_changes_and_refusals_to_removal(life):
     life.tasks(task("impair", {"interface": "port1", "delay": "100ms"}), become=False)
     assert life.delay_ms() == 100
     life.tasks(role("setcap", state="absent"), role("bridge", state="absent"))
-    assert (life.managed(), footprint(life.guest)) == (2, start)
+    assert life.managed() == 2
+    assert footprint(life.guest) == start
