@@ -12,7 +12,7 @@ from tests.lab.processes import output_of, wait_until
 from tests.support.network import CLIENT_IPV4, SERVER_IPV4, Namespace, Network
 
 _CONTROLLER, _GUEST = "10.78.0.1", "10.78.0.2"
-# TSO is left out: the driver turns it on unasked whenever the device comes up.
+# TSO and checksums are left out: the driver turns them on unasked whenever the device comes up.
 _FOOTPRINT = """
 find /opt /etc /run /var/lib /usr/local/bin /usr/local/sbin -maxdepth 1 \\( -name '*chaos*' -o -name NetworkManager \\)
 find /etc/systemd -name '*chaos*'
@@ -22,7 +22,7 @@ systemctl list-units --all --no-legend 'chaos*'
 ip -oneline link | sed 's/ qdisc [a-z_]*//'
 tc qdisc show | grep -v -e 'dev lo ' -e ' 0: '
 grep . /proc/sys/net/ipv6/conf/*/disable_ipv6 /proc/sys/net/ipv6/conf/*/addr_gen_mode
-ethtool --show-offload vec1 | grep generic
+ethtool --show-offload vec1 | grep ^generic
 """
 
 
