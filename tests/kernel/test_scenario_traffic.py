@@ -36,7 +36,6 @@ def test_many_changes_do_not_speed_the_rate_up(link):
     assert report.bits_per_second(10) == pytest.approx(1e6, rel=0.05)
 
 
-@pytest.mark.smoke
 def test_a_gap_of_over_a_second_in_a_trace_stalls_the_link(link, tmp_path):
     trace = tmp_path / "drive.mahi"
     trace.write_text("".join(f"{time}\n" for time in (*range(1, 801), *range(2000, 3001))))
