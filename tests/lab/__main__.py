@@ -12,7 +12,7 @@ from tests.lab.errors import LabError
 def _test(arguments: argparse.Namespace) -> int:
     if arguments.slow:
         return suite.run(suite.slow_tiers())
-    return suite.run(suite.quick_tiers() if arguments.quick else suite.all_tiers())
+    return suite.run(suite.quick_tiers()) if arguments.quick else suite.run_all()
 
 
 def _lint(_arguments: argparse.Namespace) -> int:

@@ -1,8 +1,11 @@
-"""What `./dev test` runs, and where. Tiers take turns, because packet measurements want a quiet machine."""
+"""What `./dev test` runs, and where. Labs take turns, because packet measurements want a quiet machine."""
 
 import functools
+import multiprocessing
 import os
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,13 +37,27 @@ def lint_tiers() -> list[Tier]:
     ]
 
 
-def all_tiers() -> list[Tier]:
-    return [
-        *lint_tiers(),
-        _unit_tier(),
-        *_kernel_tiers(),
-        Tier("end to end", lambda: end_to_end(["--numprocesses", "2"])),
-    ]
+def run_all() -> int:
+    """What needs no kernel runs at the lowest priority meanwhile, since kernel tests mostly wait for packets."""
+    in_labs = [*_kernel_tiers(), Tier("end to end", lambda: end_to_end(["--numprocesses", "2"]))]
+    with tempfile.TemporaryFile() as log:
+        static = multiprocessing.get_context("fork").Process(target=_run_static, args=(log.fileno(),), daemon=True)
+        static.start()
+
+        def collect() -> int:
+            static.join()
+            log.seek(0)
+            sys.stdout.buffer.write(log.read())
+            return int(static.exitcode != 0)
+
+        return run([*in_labs, Tier("linters and unit tests", collect)])
+
+
+def _run_static(log: int) -> None:
+    os.nice(19)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(log, stream.fileno())
+    sys.exit(run([*lint_tiers(), _unit_tier()]))
 
 
 def slow_tiers() -> list[Tier]:
