@@ -32,6 +32,7 @@ MEDDLING = {
     "filters deleted": "tc filter del dev eth0 parent 7ca3: chain 0",
     "record deleted": "tc filter del dev eth0 parent 7ca3: chain 510469",
     "class deleted": "tc class del dev eth0 classid 7ca3:1",
+    "class slowed": "tc class change dev eth0 classid 7ca3:1 htb rate 8kbit",
     "leaf replaced": "tc qdisc replace dev eth0 parent 7ca3:1 handle 9: pfifo",
     "rate changed": "tc qdisc change dev eth0 parent 7ca3:2 tbf rate 9mbit burst 5000 limit 5000",
     "clsact deleted": "tc qdisc del dev eth0 clsact",

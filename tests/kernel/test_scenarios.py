@@ -47,6 +47,13 @@ def test_steps_follow_each_other_and_leave_the_interface_as_it_was(host):
     assert api.read("eth0")["eth0"]["scenarios"] == []
 
 
+def test_the_default_queue_holds_its_time_of_small_packets(link):
+    api.scenario(interface="eth0", steps=SLOW)
+
+    # 50 ms at this rate are five full frames, or 62 of these.
+    assert traffic.probe(link, 60, frame_bytes=100).lost == []
+
+
 def test_the_earlier_rule_holds_until_the_first_step_and_comes_back_after_the_last(host):
     api.impair(interface="eth0", rate="5mbit", queue=30, priority=3, exclude=[{"port": 22}])
     earlier = results.lasting(results.held())

@@ -35,3 +35,5 @@ def decode_class(data: bytes) -> tuple[int, int, int, int]:
 
 
 CLASS_OPTIONS = encode_class(_UNLIMITED, _BUFFER_TICKS, _UNLIMITED, _BUFFER_TICKS)
+# What the dump of a class with no rate has in it.
+NO_RATE = pack_attributes({_RATE64: U64.pack(_UNLIMITED)})

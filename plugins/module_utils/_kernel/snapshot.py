@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._plan import handles
 from .._plan.objects import BROKEN, HTB, IDLE, REDIRECT, Link, Program, Qdisc, State, Tree
-from . import cls_bpf, links, tc
+from . import cls_bpf, htb, links, tc
 from .netlink import Netlink
 
 _CLSACT_PARENT = 0xFFFFFFF1
@@ -40,6 +40,8 @@ def _tree(netlink: Netlink, index: int, qdiscs: Sequence[Qdisc]) -> Tree:
     filters = tc.list_filters(netlink, index, root.handle)
     classes = {slot: _stack(by_parent.get(root.handle | slot), by_owner) for slot in slots}
     tree = Tree(classes, root, _programs(filters, handles.CLASSIFIER_CHAIN), _programs(filters, handles.RECORD_CHAIN))
+    with_rate = tc.list_slots(netlink, index, root.handle, lacking=htb.NO_RATE)
+    tree = replace(tree, throttled=frozenset(slot for slot in with_rate if slot < handles.RIG_SLOTS.start))
     if any(slot in handles.RIG_SLOTS for slot in classes):
         from .shapers import list_shapers
 

@@ -104,9 +104,11 @@ def list_qdiscs(netlink: Netlink, indexes: Collection[int]) -> dict[int, list[Qd
     return found
 
 
-def list_slots(netlink: Netlink, index: int, root: int) -> list[int]:
+def list_slots(netlink: Netlink, index: int, root: int, lacking: bytes | None = None) -> list[int]:
+    """With `lacking`, only those whose message does not have these bytes."""
+
     def wanted(body: bytes) -> bool:
-        return bool(_INDEX_AND_HANDLE.unpack_from(body)[1] & ~0xFFFF == root)
+        return bool(_INDEX_AND_HANDLE.unpack_from(body)[1] & ~0xFFFF == root) and not (lacking and lacking in body)
 
     replies = netlink.dump(Request(_BARE, _GET_CLASS, {"index": index, "parent": root}), wanted)
     return sorted(reply["handle"] & 0xFFFF for reply in replies)

@@ -118,7 +118,8 @@ class Tree:
     A stack is a qdisc and its descendants. Slot 0 has the stack that is itself the root. Otherwise `splitter`
     is the root, each slot is one of its classes, `classifier` steers packets to them, and `record` says what
     they are for. Packets of a rule with `drop` reach its slot through one of the `gates`, which are classes too.
-    `shapers` has the settings of the classes of scenarios. `foreign` is another owner's root, then its descendants.
+    `shapers` has the settings of the classes of scenarios, and `throttled` the other slots that someone has given a
+    rate. `foreign` is another owner's root, then its descendants.
     """
 
     stacks: Mapping[int, tuple[Qdisc, ...]] = field(default_factory=dict)
@@ -128,6 +129,7 @@ class Tree:
     foreign: tuple[Qdisc, ...] = ()
     gates: Mapping[int, Gate] = field(default_factory=dict)
     shapers: Mapping[int, Shaper] = field(default_factory=dict)
+    throttled: frozenset[int] = frozenset()
 
     @property
     def root(self) -> Qdisc | None:

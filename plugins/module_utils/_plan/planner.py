@@ -9,6 +9,7 @@ from .._model.rule import EGRESS, INGRESS
 from . import handles, sizing
 from .objects import NETEM, Netem, Qdisc, State, Tree
 from .operations import (
+    CHANGE,
     CREATE,
     DELETE,
     REPLACE,
@@ -64,6 +65,8 @@ def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Itera
         if slot not in held.stacks:
             yield ClassStep(CREATE, root | slot)
             yield from grafts(stack)
+        elif slot in held.throttled:
+            yield ClassStep(CHANGE, root | slot)
     opening, closing = _gate_steps(held, wanted, root)
     setting, flushing = _rig_steps(held, wanted, root, frame_bytes)
     yield from setting

@@ -118,7 +118,8 @@ def _read_tree(tree: Tree, direction: str, frame_bytes: int, names: TableNames, 
         bare = found.rules
         steered = programs == tree.record and found.classifier_crc == record.checksum(tree.classifier)
         used = {*bare, *(tree.gates[entry].slot for entry in bare if entry in tree.gates)}
-        reading = Reading({}, not steered or used != {*tree.stacks, *tree.gates}, found, programs)
+        is_whole = steered and used == {*tree.stacks, *tree.gates} and not tree.throttled
+        reading = Reading({}, not is_whole, found, programs)
     else:
         bare, reading = {0: _plain_rule(tree.root, direction, now_ns)}, Reading()
     held = sorted(

@@ -1,7 +1,8 @@
 """The kernel objects of a scenario: a class with a rate, and a stack that has one shape for all steps.
 
 tbf refills its bucket whenever it is changed, and so runs far too fast under many steps. So the class holds the rate,
-and the tbf below it has none: it only cuts GSO bundles into frames. A `plug` in place of the pfifo stalls the link.
+and the tbf below it has none: it only cuts GSO bundles into frames. A `plug` in place of the bfifo stalls the link.
+Both count bytes, so a queue is always so many full frames.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import NamedTuple, Union
 from .._model.impairment import Impairment
 from .._model.rule import Scenario
 from . import handles, marks, sizing, stack
-from .objects import NETEM, PFIFO, PLUG, TBF, Fifo, Netem, Qdisc, Settings, Tbf, Tree
+from .objects import BFIFO, NETEM, PFIFO, PLUG, TBF, Fifo, Netem, Qdisc, Settings, Tbf, Tree
 from .operations import CHANGE, ClassStep, QdiscStep
 from .stack_steps import Stack, changes
 
@@ -57,7 +58,7 @@ class Rig(NamedTuple):
 def shape_for(impairments: Collection[Impairment], stalls: bool) -> tuple[str, ...]:
     """The kinds of qdisc, from the top down, that can carry out each of these."""
     rated, delayed = any(item.rate_bps for item in impairments), any(map(stack.needs_netem, impairments))
-    needed = {TBF: rated, NETEM: delayed, PLUG: stalls, PFIFO: not stalls and (rated or not delayed)}
+    needed = {TBF: rated, NETEM: delayed, PLUG: stalls, BFIFO: not stalls and (rated or not delayed)}
     return tuple(kind for kind, is_needed in needed.items() if is_needed)
 
 
@@ -80,8 +81,15 @@ def _shaper(scenario: Scenario, impairment: Impairment, frame_bytes: int) -> Sha
 def _cutter(impairment: Impairment, frame_bytes: int) -> Tbf:
     """Its burst takes no time and so is not dumped. The limit, which has no other use, repeats it."""
     usual = sizing.default_burst_bytes(sizing.bytes_per_second(impairment.rate_bps), frame_bytes)
-    size = min(impairment.burst_bytes or usual, _LARGEST_BUNDLE_BYTES) if impairment.rate_bps else _LARGEST_BUNDLE_BYTES
+    size = _LARGEST_BUNDLE_BYTES
+    if impairment.rate_bps:
+        # A bundle that is larger than the queue would never get in.
+        size = min(size, impairment.burst_bytes or usual, sizing.queue_size(impairment, frame_bytes)[1] * frame_bytes)
     return Tbf(UNLIMITED, sizing.burst_ticks(size, UNLIMITED), size, 0, size)
+
+
+def _fifo(frames: int, frame_bytes: int) -> Fifo:
+    return Fifo(min(frames * frame_bytes, sizing.MOST_QUEUED_BYTES), in_bytes=True)
 
 
 def rig_for(scenario: Scenario, impairment: Impairment, classid: int, frame_bytes: int, table_id: int) -> Rig:
@@ -91,7 +99,7 @@ def rig_for(scenario: Scenario, impairment: Impairment, classid: int, frame_byte
     settings: dict[str, Settings] = {
         TBF: _cutter(impairment, frame_bytes),
         NETEM: replace(netem, bytes_per_second=stack.ORDER_KEEPING_RATE) if impairment.keep_order else netem,
-        PFIFO: Fifo(shaper.queue_packets),
+        BFIFO: _fifo(shaper.queue_packets, frame_bytes),
     }
     qdiscs, parent = [], classid
     for kind in scenario.shape:
@@ -101,8 +109,9 @@ def rig_for(scenario: Scenario, impairment: Impairment, classid: int, frame_byte
     return Rig(shaper, tuple(qdiscs))
 
 
-def with_queue(rig: Rig, packets: int) -> Rig:
-    qdiscs = (replace(qdisc, settings=Fifo(packets)) if qdisc.kind == PFIFO else qdisc for qdisc in rig.stack)
+def with_queue(rig: Rig, packets: int, frame_bytes: int) -> Rig:
+    fifo = _fifo(packets, frame_bytes)
+    qdiscs = (replace(qdisc, settings=fifo) if qdisc.kind == BFIFO else qdisc for qdisc in rig.stack)
     return Rig(replace(rig.shaper, queue_packets=packets), tuple(qdiscs))
 
 
@@ -119,7 +128,7 @@ def as_usual(rig: Rig, frame_bytes: int) -> Stack:
     mark = marks.TBF_BURST_GIVEN * shaper.burst_given | marks.TBF_QUEUE_IN_PACKETS * shaper.queue_given
     burst = sizing.burst_estimate(shaper.burst_ticks, rate)
     tbf = Tbf(rate, shaper.burst_ticks, shaper.queue_packets * frame_bytes, mark, burst)
-    usual: dict[str, Settings] = {TBF: tbf, **dict.fromkeys((PFIFO, PLUG), Fifo(shaper.queue_packets))}
+    usual: dict[str, Settings] = {TBF: tbf, **dict.fromkeys((BFIFO, PLUG), Fifo(shaper.queue_packets))}
     return tuple(
         replace(qdisc, settings=None if rate == UNLIMITED else usual[qdisc.kind]) if qdisc.kind in usual else qdisc
         for qdisc in rig.stack
@@ -134,7 +143,7 @@ def _shaper_steps(held: Shaper | None, wanted: Rig, classid: int, frame_bytes: i
         return (QdiscStep(CHANGE, replace(plug, settings=PlugCommand(action, limit_bytes))) for plug in plugs)
 
     if not held or held.queue_packets != shaper.queue_packets:
-        yield from command(LIMIT, min(shaper.queue_packets * frame_bytes, sizing.U32_MAX))
+        yield from command(LIMIT, _fifo(shaper.queue_packets, frame_bytes).limit)
     if shaper.stalled and not (held and held.stalled):
         yield from command(HOLD)
     if held != shaper:

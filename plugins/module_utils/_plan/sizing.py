@@ -13,7 +13,7 @@ TICK_NS = 64
 
 _SMALLEST_FRAME_BYTES = 42
 _FEWEST_QUEUED = 5
-_MOST_QUEUED_BYTES = 2**31
+MOST_QUEUED_BYTES = 2**31
 _LIMIT_WITH_RATE, _LIMIT_WITHOUT_RATE = 1000, 100_000
 
 
@@ -66,7 +66,7 @@ def fifo_for(impairment: Impairment, frame_bytes: int) -> Fifo:
     """
     packets = queue_size(impairment, frame_bytes)[1]
     burst = impairment.burst_bytes or default_burst_bytes(bytes_per_second(impairment.rate_bps), frame_bytes)
-    if (impairment.queue and impairment.queue.packets) or not burst <= packets * frame_bytes <= _MOST_QUEUED_BYTES:
+    if (impairment.queue and impairment.queue.packets) or not burst <= packets * frame_bytes <= MOST_QUEUED_BYTES:
         return Fifo(packets)
     return Fifo(packets * frame_bytes, in_bytes=True)
 

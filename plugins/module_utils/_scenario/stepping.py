@@ -74,7 +74,7 @@ class Stepper:
     def _roomy(self, wanted: Rig, now_ns: int) -> Rig:
         """A queue shrinks only once the packets that were let in under the old size have had time to leave."""
         held, room = self._held.shaper, wanted.shaper.queue_packets
-        waiting = held.counters["backlog_packets"]
+        waiting = sizing.ceil_div(held.counters["backlog_bytes"], self.frame_bytes)
         is_due = self.shrinks_ns is not None and now_ns >= self.shrinks_ns
         if room >= held.queue_packets or waiting <= room // 2 or is_due:
             self.shrinks_ns = None
@@ -82,7 +82,7 @@ class Stepper:
         if self.shrinks_ns is None:
             sending_ns = held.counters["backlog_bytes"] * SECOND // wanted.shaper.bytes_per_second
             self.shrinks_ns = now_ns + min(sizing.residence_ns(self._held.stack) + sending_ns, LONGEST_WAIT_NS)
-        return rigs.with_queue(wanted, min(held.queue_packets, room + waiting))
+        return rigs.with_queue(wanted, min(held.queue_packets, room + waiting), self.frame_bytes)
 
     def _write(self, step: QdiscStep | ClassStep) -> None:
         echo = self._writer.echo(self._place.direction, step)
