@@ -19,3 +19,4 @@ sections:
   - [security_fixes, Security Fixes]
   - [bugfixes, Bugfixes]
   - [known_issues, Known Issues]
+changelog_nice_yaml: true
