@@ -116,6 +116,9 @@ def run(
         busybox poweroff -f
     """
     with booted(hypervisor, script, shared=[CHECKOUT, CLONE_CACHE], hidden_modules=hidden_modules) as guest:
+        if hypervisor is USER_MODE_LINUX:
+            # Each system call in it is a switch between two of the machine's processes, which is quicker on one core.
+            os.sched_setaffinity(guest.process.pid, {max(os.sched_getaffinity(0))})
         (guest.job / "output").touch()
         with (guest.job / "output").open("rb") as output:
 

@@ -21,6 +21,7 @@ NETWORK = {
     "sysctl": "procps",
     "tcpdump": "tcpdump",
     "unshare": "util-linux",
+    "wg": "wireguard-tools",
 }
 GUESTS = {
     "busybox": "busybox-static",

@@ -55,6 +55,8 @@ def run_all() -> int:
 
 def _run_static(log: int) -> None:
     os.nice(19)
+    # A guest is several times slower if it has to share its processor.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:-1] or os.sched_getaffinity(0))
     for stream in (sys.stdout, sys.stderr):
         os.dup2(log, stream.fileno())
     sys.exit(run([*lint_tiers(), _unit_tier()]))

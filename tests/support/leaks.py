@@ -1,6 +1,7 @@
 """Applying and clearing over and over in one process, and looking for what that leaves behind."""
 
 import ctypes
+import functools
 import gc
 import itertools
 import os
@@ -12,6 +13,7 @@ from ansible_collections.chaos.network.plugins.module_utils import api
 
 from . import processes, witness
 
+_CACHE = type(functools.lru_cache(print))
 _BPF = {"x86_64": 321}.get(platform.machine(), 280)
 _PROG_GET_NEXT_ID, _MAP_GET_NEXT_ID = 11, 12
 CHEAP = [{"rate": "1mbit"}, {"rate": "2mbit", "match": {"port": 80}}, {"drop": {"nth": 7}}]
@@ -43,6 +45,10 @@ def cycle(netns, count, made):
 
 
 def allocated_blocks():
+    """Without what is in caches of a fixed size, such as the description of each new helper device."""
+    for found in gc.get_objects():
+        if type(found) is _CACHE and found.cache_parameters()["maxsize"]:
+            found.cache_clear()
     gc.collect()
     return sys.getallocatedblocks()
 
@@ -60,6 +66,6 @@ def assert_cycles_leak_nothing(network, host, cycles):
     assert made
     assert set(os.listdir("/proc/self/fd")) == descriptors
     assert witness.snapshot(other) == start
-    # Each new helper device leaves its description in a cache, which is bounded.
-    assert allocated_blocks() - blocks < 300 + cycles
+    # Even one block lost in each cycle would show in the long run.
+    assert allocated_blocks() - blocks < 1000
     processes.wait_until(lambda: not made & all_bpf_objects() and not processes.runners(host))
