@@ -15,11 +15,10 @@ from tests.lab.processes import output_of
 NETWORK = {
     "tc": "iproute2",
     "ethtool": "ethtool",
-    "iperf3": "iperf3",
     "ping": "iputils-ping",
     "setcap": "libcap2-bin",
     "sysctl": "procps",
-    "tcpdump": "tcpdump",
+    "tcpdump": "tcpdump",  # for its libpcap
     "unshare": "util-linux",
     "wg": "wireguard-tools",
 }
