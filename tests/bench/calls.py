@@ -19,7 +19,10 @@ CALL_ROWS: dict[str, tuple[int, Callable[[int], Options]]] = {
 }
 EXPIRY_ROWS = {"late-one": 1, "late-hundred": 100}
 
+_CALLS_PER_ROUND = 5
 _EXPIRE_S = 2
+# A deadline is rounded down by up to this much.
+_ROUNDING_S = 0.02
 _RTMGRP_TC = 0x8
 
 
@@ -29,7 +32,7 @@ def measure_calls(names: Sequence[str], rounds: int) -> dict[str, list[float]]:
         count, options = CALL_ROWS[name]
         with Network() as network, _host(network, count).entered():
             api.impair(**options(0))
-            samples[name] = [_seconds_to_impair(options(number + 1)) for number in range(rounds)]
+            samples[name] = [_seconds_to_impair(options(number + 1)) for number in range(_CALLS_PER_ROUND * rounds)]
     return samples
 
 
@@ -55,7 +58,7 @@ def _seconds_to_impair(options: Options) -> float:
 
 
 def _lateness_s(host: Namespace) -> float:
-    """From the earliest possible deadline to the kernel's last notice of a changed qdisc: an upper bound."""
+    """From the asked time, counted from before the call, to the kernel's last notice of a changed qdisc."""
     with host.entered(), socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as notices:
         deadline = time.monotonic() + _EXPIRE_S
         api.impair(**whole(0), expire=_EXPIRE_S)
@@ -64,6 +67,6 @@ def _lateness_s(host: Namespace) -> float:
         while select.select([notices], [], [], patience_s)[0]:
             last_notice, patience_s = time.monotonic(), 0.5
             notices.recv(65536)
-    if last_notice < deadline or any(qdisc["kind"] == "tbf" for qdisc in witness.qdiscs(host)):
+    if last_notice < deadline - _ROUNDING_S or any(qdisc["kind"] == "tbf" for qdisc in witness.qdiscs(host)):
         raise LabError("The rules did not expire at their deadline.")
     return last_notice - deadline

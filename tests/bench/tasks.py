@@ -35,6 +35,7 @@ def _impair(options: Callable[[int], Options], **more: Any) -> Callable[[int], l
 
 _PING = Row(lambda _: [{"ansible.builtin.ping": {}}], changes=False)
 _SET = task("impair", single(0))
+_STEPS = [{"at": f"{10 * number}s", "rate": f"{1 + number}mbit"} for number in range(100)]
 ROWS = {
     BASELINE: _PING,
     "one": Row(_impair(single)),
@@ -48,6 +49,8 @@ ROWS = {
     "ingress-new": Row(_impair(single, direction="ingress"), preparation=[_CLEAR]),
     "expire": Row(_impair(single, expire="1h")),
     "expire-new": Row(_impair(single, expire="1h"), preparation=[_CLEAR]),
+    "drop-new": Row(_impair(single, drop={"nth": 100, "filter": "udp port 53"}), preparation=[_CLEAR]),
+    "scenario-new": Row(lambda _: [task("scenario", {"interface": "link0", "steps": _STEPS})], preparation=[_CLEAR]),
     "unchanged": Row(lambda _: [_SET], changes=False),
     "check": Row(lambda number: [task("impair", single(number), check_mode=True)]),
     "facts": Row(lambda _: [task("facts", {})], changes=False, preparation=[_SET]),

@@ -75,7 +75,7 @@ def _netlink(data: bytes) -> None:
         stack.settings_for(impairment, _FRAME_BYTES, 0, 0)
         json.dumps([options.spell(impairment), wire.to_wire(impairment, 0, 0)], allow_nan=False)
     cls_bpf.decode(data)
-    netlink._reply(tc._MESSAGE, data.ljust(_FIXED_FIELDS_BYTES))
+    netlink.codec(tc._MESSAGE).decode(data.ljust(_FIXED_FIELDS_BYTES))
     links._link(
         {"index": 1, "NAME": data, "MTU": 0, "TXQLEN": 0, "type": 1, "flags": 0, "INFO": data, "ALTNAMES": data}
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import socket
@@ -46,9 +47,8 @@ def spelt(address: bytes) -> str:
     return socket.inet_ntop(socket.AF_INET if len(address) == 4 else socket.AF_INET6, address)
 
 
-def _ancestors() -> Iterator[tuple[Path, bytes]]:
-    """Each one's directory and name, for as far as /proc shows them."""
-    process_id = os.getppid()
+def _ancestors(process_id: int) -> Iterator[tuple[Path, bytes]]:
+    """Each one's directory and name, from this one up, for as far as /proc shows them."""
     with contextlib.suppress(OSError):
         for _depth in range(_MOST_ANCESTORS):
             directory = Path("/proc", str(process_id))
@@ -57,21 +57,28 @@ def _ancestors() -> Iterator[tuple[Path, bytes]]:
             process_id = int(tail.split()[1])
 
 
-def _announcements() -> Iterator[str]:
-    """sudo and su clear the environment, but the shell that started them still has it."""
-    yield os.environ.get("SSH_CONNECTION", "")
-    for directory, _name in _ancestors():
+def _login(announcement: str) -> Login | None:
+    with contextlib.suppress(OSError, ValueError):
+        peer, _peer_port, local, port = announcement.split()
+        return Login(packed(peer), packed(local), int(port), zone_of(peer))
+    return None
+
+
+@functools.lru_cache(maxsize=1)
+def _inherited(parent_id: int) -> tuple[Login | None, bool]:
+    """The nearest login among our ancestors, and whether there is any sign of an SSH server above us.
+
+    sudo and su clear the environment, but the shell that started them still has it.
+    """
+    under_sshd = False
+    for directory, name in _ancestors(parent_id):
+        under_sshd |= name.startswith((b"sshd", b"dropbear"))
         with contextlib.suppress(OSError):
             found = re.search(rb"(?:^|\0)SSH_CONNECTION=([^\0]*)", (directory / "environ").read_bytes())
-            yield os.fsdecode(found[1]) if found else ""
-
-
-def _announced() -> Login | None:
-    for announcement in _announcements():
-        with contextlib.suppress(OSError, ValueError):
-            peer, _peer_port, local, port = announcement.split()
-            return Login(packed(peer), packed(local), int(port), zone_of(peer))
-    return None
+            login = found and _login(os.fsdecode(found[1]))
+            if login:
+                return login, True
+    return None, under_sshd
 
 
 def _from_table(column: str) -> bytes:
@@ -91,9 +98,9 @@ def current(ssh_port: int | None) -> set[Login]:
 
     `ssh_port` is the port that the controller connects to, if it uses SSH.
     """
-    login = _announced()
+    login = _login(os.environ.get("SSH_CONNECTION", "")) or _inherited(os.getppid())[0]
     if login:
         return {login}
-    if ssh_port or any(name.startswith((b"sshd", b"dropbear")) for _directory, name in _ancestors()):
+    if ssh_port or _inherited(os.getppid())[1]:
         return set(_established({SSH_PORT, ssh_port or SSH_PORT}))
     return set()

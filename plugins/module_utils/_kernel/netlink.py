@@ -57,44 +57,45 @@ class Request:
     flags: int = 0
 
 
-@functools.cache
-def _message_class(layout: Layout) -> Any:
-    return type("Message", (library.load()[0].nlmsg,), {"fields": layout.fields, "nla_map": layout.attributes})
+class _Codec:
+    """Messages of one layout. Many interfaces get the same attributes, so pyroute2 encodes each set of them once."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._names = [name for name, _code in layout.fields]
+        self._fixed = struct.Struct("=" + "".join(code for _name, code in layout.fields))
+        self._known = {number for number, _name, _type in layout.attributes}
+        members = {"fields": (("fixed", f"{self._fixed.size}x"),), "nla_map": layout.attributes}
+        self._message = type("Message", (library.load()[0].nlmsg,), members)
+        self._blank = functools.lru_cache(maxsize=64)(self._encode_blank)
+        self._attributes = functools.lru_cache(maxsize=8192 if layout.steady else 0)(self._decode_attributes)
+
+    def _encode_blank(self, kind: int, flags: int, attributes: tuple[tuple[str, Any], ...]) -> bytes:
+        message = self._message()
+        message["attrs"] = list(attributes)
+        message["header"].update(type=kind, flags=flags)
+        message.encode()
+        return bytes(message.data)
+
+    def encode(self, request: Request, flags: int, sequence: int) -> bytes:
+        attributes = tuple(item for item in request.values.items() if item[0].isupper())
+        message = bytearray(self._blank(request.kind, _REQUEST | request.flags | flags, attributes))
+        U32.pack_into(message, _SEQUENCE_AT, sequence)
+        self._fixed.pack_into(message, _HEADER.size, *(request.values.get(name, 0) for name in self._names))
+        return bytes(message)
+
+    def _decode_attributes(self, data: bytes) -> Reply:
+        start = _HEADER.size + self._fixed.size
+        message = self._message(U32.pack(start + len(data)).ljust(start, b"\0") + data)
+        message.decode()
+        return {slot.name: slot.value for slot in message["attrs"]}
+
+    def decode(self, body: bytes) -> Reply:
+        """A link has some fifty attributes, and pyroute2 would build an object for each that we do not use."""
+        used = only_attributes(body, self._fixed.size, self._known)
+        return dict(zip(self._names, self._fixed.unpack_from(body)), **(self._attributes(used) if used else {}))
 
 
-def _encode(layout: Layout, kind: int, flags: int, values: tuple[tuple[str, Any], ...]) -> bytes:
-    message = _message_class(layout)()
-    message.update(dict.fromkeys(dict(layout.fields), 0), **{name: value for name, value in values if name.islower()})
-    message["attrs"] = [(name, value) for name, value in values if name.isupper()]
-    message["header"].update(type=kind, flags=_REQUEST | flags)
-    message.encode()
-    return bytes(message.data)
-
-
-def _decode(layout: Layout, body: bytes) -> Reply:
-    message = _message_class(layout)(_HEADER.pack(_HEADER.size + len(body), 0, 0, 0) + body)
-    message.decode()
-    reply = dict(message.items())
-    reply.update((slot.name, slot.value) for slot in reply.pop("attrs", ()))
-    return reply
-
-
-_encode_query = functools.lru_cache(maxsize=256)(_encode)
-_decode_steady = functools.lru_cache(maxsize=8192)(_decode)
-
-
-@functools.cache
-def _outline(layout: Layout) -> tuple[int, frozenset[int]]:
-    """The size of the fixed fields, and the numbers of the attributes."""
-    size = struct.calcsize("=" + "".join(code for _name, code in layout.fields))
-    return size, frozenset(number for number, _name, _type in layout.attributes)
-
-
-def _reply(layout: Layout, body: bytes) -> Reply:
-    """A link has some fifty attributes, and pyroute2 would build an object for each that we do not use."""
-    size, known = _outline(layout)
-    trimmed = body[:size] + only_attributes(body, size, known)
-    return (_decode_steady if layout.steady else _decode)(layout, trimmed)
+codec = functools.cache(_Codec)
 
 
 def _raise_for(kind: int, flags: int, body: bytes) -> None:
@@ -121,11 +122,11 @@ class Netlink:
     def close(self) -> None:
         self._socket.close()
 
-    def _messages(self, message: bytes) -> Iterator[tuple[int, int, bytes]]:
+    def _messages(self, request: Request, flags: int) -> Iterator[tuple[int, int, bytes]]:
         """Replies to an earlier request that ran out of time are passed over."""
         self._sequence += 1
         try:
-            self._socket.send(message[:_SEQUENCE_AT] + U32.pack(self._sequence) + message[_SEQUENCE_AT + U32.size :])
+            self._socket.send(codec(request.layout).encode(request, flags, self._sequence))
             while True:
                 data, offset = self._socket.recv(_BUFFER_BYTES), 0
                 while offset < len(data):
@@ -138,11 +139,10 @@ class Netlink:
         except OSError as error:
             raise KernelError(error.errno or 0) from None
 
-    def _exchange(self, request: Request, flags: int, encode: Callable[..., bytes]) -> tuple[list[bytes], bool]:
+    def _exchange(self, request: Request, flags: int) -> tuple[list[bytes], bool]:
         """The bodies of the replies, and whether they are a consistent set."""
         bodies, consistent = [], True
-        message = encode(request.layout, request.kind, request.flags | flags, tuple(request.values.items()))
-        for kind, reply_flags, body in self._messages(message):
+        for kind, reply_flags, body in self._messages(request, flags):
             consistent = consistent and not reply_flags & _DUMP_INTERRUPTED
             if kind in (_ERROR, _DONE):
                 _raise_for(kind, reply_flags, body)
@@ -151,18 +151,18 @@ class Netlink:
         return bodies, consistent
 
     def write(self, request: Request) -> None:
-        self._exchange(request, _ACK, _encode)
+        self._exchange(request, _ACK)
 
     def get(self, request: Request) -> Reply:
-        bodies, _consistent = self._exchange(request, _ACK, _encode_query)
+        bodies, _consistent = self._exchange(request, _ACK)
         if not bodies:
             raise KernelError(errno.ENODATA)
-        return _reply(request.layout, bodies[0])
+        return codec(request.layout).decode(bodies[0])
 
     def dump(self, request: Request, sieve: Callable[[bytes], bool] | None = None) -> list[Reply]:
         """`sieve` sees each message's body, and spares the decoding of those that are not wanted."""
         for _attempt in range(_DUMP_ATTEMPTS):
-            bodies, consistent = self._exchange(request, _DUMP, _encode_query)
+            bodies, consistent = self._exchange(request, _DUMP)
             if consistent:
-                return [_reply(request.layout, body) for body in filter(sieve, bodies)]
+                return list(map(codec(request.layout).decode, filter(sieve, bodies)))
         raise KernelError(errno.EAGAIN, "the interfaces kept changing while they were being listed")

@@ -85,7 +85,11 @@ def take(netlink: Netlink, indexes: Collection[int]) -> dict[int, State]:
     found = links.find_links(netlink, [*indexes, *map(handles.helper_name, indexes)])
     by_index = {link.index: link for link in found}
     helpers = {handles.helped_index(link): link for link in found}
-    present = [(by_index[index], helpers.get(index)) for index in indexes if index in by_index]
+    return take_trees(netlink, [(by_index[index], helpers.get(index)) for index in indexes if index in by_index])
+
+
+def take_trees(netlink: Netlink, present: Sequence[tuple[Link, Link | None]]) -> dict[int, State]:
+    """Of interfaces, each with its helper, that need not be read again themselves."""
     devices = {device.index for pair in present for device in pair if device}
     qdiscs = tc.list_qdiscs(netlink, devices) if devices else {}
     return {link.index: _state(netlink, link, helper, qdiscs) for link, helper in present}

@@ -23,7 +23,7 @@ _MESSAGE = Layout(
     (("family", "I"), ("index", "i"), ("handle", "I"), ("parent", "I"), ("info", "I")),
     ((1, "KIND", "asciiz"), (2, "OPTIONS", "cdata"), (7, "STATS2", "cdata"), (11, "CHAIN", "uint32")),
 )
-_BARE = Layout(_MESSAGE.fields, (), steady=True)
+_BARE = Layout(_MESSAGE.fields, ())
 _INDEX_AND_HANDLE = struct.Struct("=4xiI")
 # A filter for one protocol would miss VLAN-tagged frames.
 _ALL_PROTOCOLS = socket.htons(3)

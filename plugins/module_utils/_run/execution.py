@@ -13,7 +13,7 @@ from .._kernel.writer import Writer
 from .._model.errors import KernelError
 from .._model.units import SECOND
 from .._plan.objects import Qdisc, State
-from .._plan.operations import Plan, Wait
+from .._plan.operations import HelperStep, Plan, TxqueuelenStep, Wait
 from .sessions import Session
 from .views import by_session
 
@@ -28,6 +28,7 @@ class Run:
     def __init__(self, session: Session, held: State, steps: Plan, may_vanish: bool) -> None:
         self.session = session
         self.device = 0
+        self.changes_links = any(isinstance(step, (HelperStep, TxqueuelenStep)) for _direction, step in steps)
         self._writer = Writer(session.netlink, held)
         self._steps = deque(steps)
         self._may_vanish = may_vanish

@@ -10,12 +10,13 @@ from .._plan.objects import State
 from .._plan.planner import plan
 from .changes import Change, first_deadline_ns
 from .execution import Run, execute
-from .views import Key, View, look_at
+from .views import Key, View, look_again, look_at
 
 
 def _reach(targets: Sequence[tuple[View, State]], not_after_ns: int | None, runs: Sequence[Run]) -> dict[Key, View]:
     execute(runs, not_after_ns)
-    after = look_at(view.key for view, _wanted in targets)
+    views = [view for view, _wanted in targets]
+    after = look_at(view.key for view in views) if any(run.changes_links for run in runs) else look_again(views)
     for view, wanted in targets:
         reached = not plan(after[view.key].state, wanted) if view.key in after else not wanted.has_ours
         if not reached:

@@ -64,6 +64,17 @@ def look(session: Session, indexes: Collection[int]) -> list[View]:
     return [View(session, state, now_ns) for state in states.values()]
 
 
+def look_again(views: Iterable[View]) -> dict[Key, View]:
+    """After writes to nothing but qdiscs and filters. An interface that is gone looks clean."""
+    devices = {view.key: (view.state.link, view.state.helper) for view in views}
+    found = {}
+    for session, indexes in by_session(devices).items():
+        states = snapshot.take_trees(session.netlink, [devices[session, index] for index in indexes])
+        now_ns = clock.now_ns()
+        found.update({(session, index): View(session, state, now_ns) for index, state in states.items()})
+    return found
+
+
 def by_session(keys: Iterable[Key]) -> dict[Session, list[int]]:
     grouped: dict[Session, list[int]] = {}
     for session, index in keys:

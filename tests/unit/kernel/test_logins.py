@@ -9,7 +9,7 @@ from ansible_collections.chaos.network.plugins.module_utils._kernel import login
 
 @pytest.fixture(autouse=True)
 def _no_ancestors(monkeypatch):
-    monkeypatch.setattr(logins, "_ancestors", tuple)
+    monkeypatch.setattr(logins, "_inherited", lambda _parent_id: (None, False))
 
 
 @pytest.mark.parametrize(
