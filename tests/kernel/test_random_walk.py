@@ -49,7 +49,7 @@ def check_interface(snapshot, interface, facts, wanted_rules, result):
     [
         (1, 40, False, True),
         (2, 25, True, True),
-        (3, 25, True, True),
+        pytest.param(3, 25, True, True, marks=pytest.mark.slow),
         pytest.param(4, 5, True, True, marks=pytest.mark.smoke),
         pytest.param(5, 40, False, False, marks=pytest.mark.own),
         pytest.param(6, 60, True, False, marks=pytest.mark.own),

@@ -16,6 +16,7 @@ from tests.lab.environment import OLDEST_PYROUTE2
 from tests.lab.errors import LabError
 
 _UNMARKED = "not (modern or old or own or no_netem)"
+_FOR_END_TO_END = packages.GIT | packages.LOGINS | packages.SYSTEMD | packages.DISKS | packages.OPERATORS
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def lint_tiers() -> list[Tier]:
 
 
 def run_all() -> int:
-    """What needs no kernel runs at the lowest priority meanwhile, since kernel tests mostly wait for packets."""
+    """The first lab has one processor. Linters and downloads take the others meanwhile, at the lowest priority."""
+    # A running guest must not see the machine's libraries change, so every package comes first.
+    packages.require(packages.NETWORK | packages.GUESTS | packages.EMULATOR | packages.SHELLCHECK | _FOR_END_TO_END)
     in_labs = [*_kernel_tiers(), Tier("end to end", lambda: end_to_end(["--numprocesses", "2"]))]
     with tempfile.TemporaryFile() as log:
         static = multiprocessing.get_context("fork").Process(target=_run_static, args=(log.fileno(),), daemon=True)
@@ -59,7 +62,13 @@ def _run_static(log: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:-1] or os.sched_getaffinity(0))
     for stream in (sys.stdout, sys.stderr):
         os.dup2(log, stream.fileno())
-    sys.exit(run([*lint_tiers(), _unit_tier()]))
+    sys.exit(run([Tier("downloads", _fetch_ahead), *lint_tiers(), _unit_tier()]))
+
+
+def _fetch_ahead() -> int:
+    images.stock_linux()
+    wheels.fetch()
+    return 0
 
 
 def slow_tiers() -> list[Tier]:
@@ -76,7 +85,7 @@ def end_to_end(
     pytest_arguments: Sequence[str], directory: str = "e2e", timeout_s: float = kernels.DEFAULT_TIMEOUT_S
 ) -> int:
     # The sandbox has no network, so everything is fetched first.
-    packages.require(packages.GIT | packages.LOGINS | packages.SYSTEMD | packages.DISKS | packages.OPERATORS)
+    packages.require(_FOR_END_TO_END)
     images.user_mode_linux()
     wheels.fetch()
     tests = str(CHECKOUT / "tests" / directory)
