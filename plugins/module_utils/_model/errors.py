@@ -7,10 +7,16 @@ from typing import Any
 
 
 class ChaosError(Exception):
-    """Base of all our errors. `result` holds what was known of the interfaces when the call failed."""
+    """Base of all our errors.
 
-    def __init__(self, message: str) -> None:
+    `option` is the path of the option at fault, such as `rules[0].match.port`, and `value` is what it was given.
+    `result` holds what was known of the interfaces when the call failed.
+    """
+
+    def __init__(self, message: str, option: str | None = None, value: object = None) -> None:
         super().__init__(message)
+        self.option = option
+        self.value = value
         self.result: dict[str, Any] = {"changed": False, "divergences": [], "applied": [], "before": []}
 
 
