@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..plugins.module_utils._appliance import bridge, choosing, stored
+from ..plugins.module_utils._appliance import bridge, port_choice, stored
 from ..plugins.module_utils._model.errors import ChaosError
 from ..plugins.module_utils._plan.objects import Link
 from ..plugins.module_utils._run.sessions import Session, Sessions
@@ -22,10 +22,10 @@ def _has_its_name(link: Link) -> bool:
     return not (_UDEV / "control").exists() or (_UDEV / "data" / f"n{link.index}").exists()
 
 
-def _wait_for(session: Session, entries: dict[str, Any], patience_s: float) -> choosing.Chosen:
+def _wait_for(session: Session, entries: dict[str, Any], patience_s: float) -> port_choice.Chosen:
     give_up = time.monotonic() + patience_s
     while True:
-        chosen = choosing.recognise(session, entries)
+        chosen = port_choice.recognise(session, entries)
         missing = [port for port in entries if port not in chosen]
         late = time.monotonic() > give_up
         if not missing and (late or all(map(_has_its_name, chosen.values()))):

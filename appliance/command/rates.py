@@ -26,7 +26,7 @@ def on_the_way_to(port: str, rules: Iterable[Json]) -> list[Json]:
     return [rule for rule in rules if (rule["port"] == port) == (rule["direction"] == EGRESS)]
 
 
-def _by_place(port: str, stats: Json) -> dict[str, Json]:
+def _by_rule_key(port: str, stats: Json) -> dict[str, Json]:
     rules = on_the_way_to(port, (rule for side in stats.values() for rule in side["rules"]))
     return {json.dumps([rule["port"], rule["layer"], rule.get("match")]): rule for rule in rules}
 
@@ -44,11 +44,11 @@ def between(port: str, earlier: Json, later: Json) -> Rates | None:
     seconds = (after["monotonic_ns"] - before["monotonic_ns"]) / 1e9
     if seconds <= 0 or earlier[port]["interface"] != later[port]["interface"]:
         return None
-    old_rules, rules = _by_place(port, earlier), _by_place(port, later)
+    old_rules, rules = _by_rule_key(port, earlier), _by_rule_key(port, later)
     return Rates(
         8 * _growth("tx_bytes", before, after) / seconds,
         _growth("tx_packets", before, after) / seconds,
-        sum(_growth("dropped", old_rules.get(place), rule) for place, rule in rules.items()) / seconds,
+        sum(_growth("dropped", old_rules.get(key), rule) for key, rule in rules.items()) / seconds,
         sum(rule["backlog_packets"] for rule in rules.values()),
         sum(rule["backlog_bytes"] for rule in rules.values()),
     )

@@ -8,10 +8,10 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._model.errors import InputError
-from ..plugin_utils.fleet import coordinator, scene
+from ..plugin_utils.fleet import coordinator, inventory_context
 from ..plugin_utils.fleet.job import Json
-from ..plugin_utils.fleet.ledger import Ledger
 from ..plugin_utils.fleet.member import Member
+from ..plugin_utils.fleet.run_store import RunStore
 from ..plugin_utils.fleet.variables import PREFIX
 
 _ARGUMENTS = {
@@ -27,30 +27,30 @@ _ARGUMENTS = {
 class ActionModule(ActionBase):
     def variable(self, name: str) -> Any:
         written = self._task_vars.get(PREFIX + name)
-        return None if written is None else scene.plain(PREFIX + name, self._templar.template(written))
+        return None if written is None else inventory_context.plain(PREFIX + name, self._templar.template(written))
 
-    def _begin(self, job: str) -> Ledger:
+    def _begin(self, job: str) -> RunStore:
         if self._task.get_play().strategy.rpartition(".")[2] in ("free", "host_pinned"):
             raise InputError("Hosts must take each step together. Use `strategy: linear` in this play.")
-        return coordinator.begin(job, scene.of(self))
+        return coordinator.begin(job, inventory_context.of(self))
 
-    def _take(self, step: str, ledger: Ledger) -> Json:
+    def _take(self, step: str, store: RunStore) -> Json:
         if step == "plan":
-            coordinator.plan(ledger, functools.cache(lambda: list(scene.routed_addresses(self))))
+            coordinator.plan(store, functools.cache(lambda: list(inventory_context.routed_addresses(self))))
             return {}
         if step == "report":
-            result = coordinator.report(ledger, self._task.check_mode)
+            result = coordinator.report(store, self._task.check_mode)
             for note in result["notes"]:
                 Display().warning(note)
             return result
-        return dict(getattr(Member(self, ledger), step)())
+        return dict(getattr(Member(self, store), step)())
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
         arguments = self.validate_argument_spec(_ARGUMENTS, required_one_of=[("job", "run")])[1]
         if arguments["step"] != "begin":
-            return {"changed": False, **self._take(arguments["step"], Ledger(str(arguments["run"])))}
+            return {"changed": False, **self._take(arguments["step"], RunStore(str(arguments["run"])))}
         try:
             return {"changed": False, "run": self._begin(arguments["job"]).name, "failure": None}
         except (InputError, AnsibleError) as error:

@@ -81,7 +81,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible.borrowed import checked
-from ..module_utils._appliance import installing, programs
+from ..module_utils._appliance import installer, programs
 from ..module_utils._model.errors import ChaosError, InputError
 
 _NAMES = ["bridge", "setcap", "service"]
@@ -96,9 +96,9 @@ def _group_id(name: str, check_mode: bool) -> int:
         raise InputError(f"interpreter_group: {name!r} is no group on this host. Add it first.") from None
 
 
-def install(module: AnsibleModule, installation: installing.Installation) -> dict[str, Any]:
+def install(module: AnsibleModule, installation: installer.Installation) -> dict[str, Any]:
     home, group, commands = installation.home, module.params["interpreter_group"], module.params["commands"]
-    installing.check_only_root_writes(home)
+    installer.check_only_root_writes(home)
     library = programs.site_packages(home) if group else home / "lib"
     wanted = {
         **programs.unpacked(checked("The bundle", **module.params["bundle"]), library),
@@ -113,7 +113,7 @@ def install(module: AnsibleModule, installation: installing.Installation) -> dic
     return result
 
 
-def remove(module: AnsibleModule, installation: installing.Installation) -> dict[str, Any]:
+def remove(module: AnsibleModule, installation: installer.Installation) -> dict[str, Any]:
     changed = installation.home.exists()
     result = {"changed": changed, "diff": list(installation.diffs(installation.changes({}))) if module._diff else []}
     if changed and not module.check_mode:
@@ -133,12 +133,12 @@ def main() -> None:
     module = AnsibleModule(spec, supports_check_mode=True, required_if=[("state", "present", ["bundle"])])
     name, act = module.params["name"], install if module.params["state"] == "present" else remove
     try:
-        result = act(module, installing.Installation(name))
+        result = act(module, installer.Installation(name))
     except ChaosError as error:
         module.fail_json(str(error), exception=None)
     except OSError as error:
         module.fail_json(f"{error.filename}: {error.strerror}. Use `become`, and check the disk.", exception=None)
-    module.exit_json(**result, others=[one for one in _NAMES if one != name and (installing.HOME / one).exists()])
+    module.exit_json(**result, others=[one for one in _NAMES if one != name and (installer.HOME / one).exists()])
 
 
 if __name__ == "__main__":

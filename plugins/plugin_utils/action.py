@@ -9,8 +9,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._kernel.logins import SSH_PORT
-from . import handover, inline, run_cache
-from .onward import onward_from, uses_ssh
+from . import backend_dispatch, inline, run_cache
+from .downstream_hosts import downstream_of, uses_ssh
 
 Json = dict[str, Any]
 
@@ -33,7 +33,7 @@ class ChaosAction(ActionBase):
         return {
             "ssh_port": (self._play_context.port or SSH_PORT) if uses_ssh(transport) else None,
             "is_here": is_here,
-            "onward": onward_from(self._task_vars, self._host_name, is_here),
+            "onward": downstream_of(self._task_vars, self._host_name, is_here),
         }
 
     def bring(self, name: str, transfer: Callable[[str], object]) -> str:
@@ -46,8 +46,8 @@ class ChaosAction(ActionBase):
             self._fixup_perms2((directory, path), execute=False)
         return path
 
-    def _lend_pyroute2(self) -> Json:
-        from .loan import pyroute2_archive
+    def _bring_pyroute2(self) -> Json:
+        from .bundled_pyroute2 import pyroute2_archive
 
         archive = pyroute2_archive()
         if not archive:
@@ -65,13 +65,13 @@ class ChaosAction(ActionBase):
 
         known_bare = run_cache.path_for("bare", self._host_name)
         if is_async or known_bare.exists():
-            result = execute(self._lend_pyroute2())
+            result = execute(self._bring_pyroute2())
         else:
             result = execute({})
-            loan = self._lend_pyroute2() if result.get("lacks_pyroute2") else {}
-            if loan:
+            bundled = self._bring_pyroute2() if result.get("lacks_pyroute2") else {}
+            if bundled:
                 known_bare.touch()
-                result = execute(loan)
+                result = execute(bundled)
         if result.pop("lacks_pyroute2", False):
             result["msg"] += " Or install it on the controller, which then lends it to every target."
         return result
@@ -88,9 +88,10 @@ class ChaosAction(ActionBase):
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
         arguments = self.module_arguments()
-        impairer = self.follows_impairer and handover.impairer_of(self)
+        impairer = self.follows_impairer and backend_dispatch.impairer_of(self)
         if impairer:
-            return self._completed(handover.hand_over(self, impairer, self._task.action.rpartition(".")[2], arguments))
+            module = self._task.action.rpartition(".")[2]
+            return self._completed(backend_dispatch.run_theirs(self, impairer, module, arguments))
         hints = self._management_hints() if self.needs_management_path else {}
         if isinstance(arguments.get("controller"), dict):
             hints.update(arguments["controller"])
@@ -108,7 +109,7 @@ class ChaosAction(ActionBase):
         reading["rules"] = []
         if "interface" not in arguments or arguments == reading or self._task.async_val:
             return []
-        return handover.run_module(self, f"{handover.OURS}.chaos_impair", reading, check_mode=True).get("before", [])
+        return backend_dispatch.run_ours(self, "chaos_impair", reading, check_mode=True).get("before", [])
 
     def _completed(self, result: Json) -> Json:
         return {**{key: [] for key in self.always_lists}, **result} if result.get("failed") else result

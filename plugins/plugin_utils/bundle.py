@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..module_utils._appliance.programs import LIBRARY, ROOT
 from ..module_utils._model.errors import MissingLibraryError
-from .loan import pyroute2_archive
+from .bundled_pyroute2 import pyroute2_archive
 
 _COLLECTION = Path(__file__).parents[2]
 _PACKAGE = "ansible_collections/chaos/network"

@@ -80,8 +80,8 @@ def _settings(endpoint: Endpoint, arguments: tuple[str, ...]) -> Mapping[str, st
     return {key: value for key, _space, value in (line.partition(" ") for line in done.stdout.splitlines())}
 
 
-def _jumps(spelt: str) -> Iterator[Endpoint]:
-    for found in filter(None, map(_JUMP.fullmatch, spelt.split(","))):
+def _jumps(formatted: str) -> Iterator[Endpoint]:
+    for found in filter(None, map(_JUMP.fullmatch, formatted.split(","))):
         yield Endpoint(found[1] or found[2], int(found[3]) if found[3] else None)
 
 

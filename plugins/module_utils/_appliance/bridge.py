@@ -19,8 +19,8 @@ from .._model.ports import MARKS, PORTS
 from .._plan.objects import NETEM, Link
 from .._run.ports import describe
 from .._run.sessions import Session, Sessions
-from . import choosing, stored
-from .choosing import BRIDGE, Chosen
+from . import port_choice, stored
+from .port_choice import BRIDGE, Chosen
 
 Json = dict[str, Any]
 
@@ -101,7 +101,7 @@ def _owned(session: Session) -> dict[int, tuple[Link, Settings]]:
     """The interfaces that are ours, each with the settings that it had before."""
     entries = (stored.read(stored.BRIDGE, "ports") or {}).get("ports", {})
     bound = {link.index: (link, entries.get(link.port, {})) for link in session.interfaces() if link.port}
-    known = {link.index: (link, entries[port]) for port, link in choosing.recognise(session, entries).items()}
+    known = {link.index: (link, entries[port]) for port, link in port_choice.recognise(session, entries).items()}
     return {index: (link, entry.get("earlier", {})) for index, (link, entry) in {**bound, **known}.items()}
 
 
@@ -168,7 +168,7 @@ def _undone_on_failure(work: _Work) -> Iterator[None]:
         if work.check_mode or not work.done:
             raise
         try:
-            ports = choosing.recognise(work.session, earlier["ports"]) if earlier else {}
+            ports = port_choice.recognise(work.session, earlier["ports"]) if earlier else {}
             if earlier and len(ports) == len(PORTS):
                 _take(work, ports, earlier["mtu"])
             else:
@@ -196,8 +196,8 @@ def build(ports: object, written_mtu: object, check_mode: bool, controller: Cont
     mtu = None if written_mtu is None else values.read("mtu", written_mtu, _MTU)
     with Sessions() as sessions:
         work = _Work(sessions.open(None), check_mode)
-        chosen = choosing.by_name(work.session, ports)
-        choosing.check(work.session, chosen, controller)
+        chosen = port_choice.by_name(work.session, ports)
+        port_choice.check(work.session, chosen, controller)
         with _undone_on_failure(work):
             _take(work, chosen, mtu)
         return {
@@ -210,7 +210,7 @@ def build(ports: object, written_mtu: object, check_mode: bool, controller: Cont
 
 def rebuild(session: Session, chosen: Chosen, mtu: int | None) -> None:
     """At boot."""
-    choosing.check(session, chosen, UNKNOWN)
+    port_choice.check(session, chosen, UNKNOWN)
     _connect(_Work(session, check_mode=False), chosen, mtu)
 
 

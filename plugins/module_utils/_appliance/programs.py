@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .._kernel.privilege import BPF, NET_ADMIN, PRIVATE_PYTHON
 from .._model.errors import UnsupportedError
-from .installing import File, check_only_root_writes
+from .installer import File, check_only_root_writes
 
 # The two trees of a bundle: what goes on a program's import path, and what goes to its own path below /.
 LIBRARY, ROOT = "library", "root"
@@ -49,10 +49,10 @@ def _system_python() -> Path:
 
 
 def unpacked(bundle: bytes, library: Path) -> dict[Path, File]:
-    places = {LIBRARY: library, ROOT: Path("/")}
+    directories = {LIBRARY: library, ROOT: Path("/")}
     with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
         names = (name.partition("/") for name in archive.namelist())
-        return {places[tree] / rest: File(archive.read(f"{tree}/{rest}")) for tree, _slash, rest in names}
+        return {directories[tree] / rest: File(archive.read(f"{tree}/{rest}")) for tree, _slash, rest in names}
 
 
 def launchers(commands: Mapping[str, str], library: Path) -> dict[Path, File]:

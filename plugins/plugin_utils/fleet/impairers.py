@@ -7,7 +7,7 @@ from typing import Any
 from ...module_utils._fleet.steps import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
 from ...module_utils._model.request import OVERRIDDEN
 from ...module_utils._model.rule import DEFAULT_LAYER
-from .. import handover
+from .. import backend_dispatch
 from .job import Json
 
 
@@ -19,13 +19,13 @@ class Own:
         self._name = name
 
     def _run(self, module: str, arguments: Json, check_mode: bool = False) -> Json:
-        return handover.run_module(self._action, f"{handover.OURS}.{module}", arguments, check_mode)
+        return backend_dispatch.run_ours(self._action, module, arguments, check_mode)
 
     def _step(self, step: str, check_mode: bool = False, **options: Any) -> Json:
         return self._run("chaos_change", {"step": step, "name": self._name, **options}, check_mode)
 
-    def survey(self, question: Json) -> Json:
-        return self._run("chaos_change", {"step": SURVEY, **question})
+    def survey(self, query: Json) -> Json:
+        return self._run("chaos_change", {"step": SURVEY, **query})
 
     def clear(self, arguments: Json) -> Json:
         return self._run("chaos_clear", arguments)
@@ -54,12 +54,12 @@ class Other(Own):
         self._collection = collection
 
     def _run(self, module: str, arguments: Json, check_mode: bool = False) -> Json:
-        return handover.hand_over(self._action, self._collection, module, arguments, check_mode)
+        return backend_dispatch.run_theirs(self._action, self._collection, module, arguments, check_mode)
 
     def _lacking(self, what: str) -> Json:
         return {"failed": True, "msg": f"Its chaos_impairer {self._collection} does not {what}. Use one that does."}
 
-    def survey(self, question: Json) -> Json:
+    def survey(self, query: Json) -> Json:
         result = self._run("chaos_facts", {})
         interfaces = result.get("ansible_facts", {}).get("chaos", {}).get("interfaces")
         if result.get("failed"):
@@ -117,5 +117,5 @@ class Other(Own):
 
 
 def for_host(action: Any, name: str) -> Own:
-    collection = handover.impairer_of(action)
+    collection = backend_dispatch.impairer_of(action)
     return Other(action, name, collection) if collection else Own(action, name)

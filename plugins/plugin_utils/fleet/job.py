@@ -1,4 +1,4 @@
-"""What a job is given, and what it decides. Jobs do no I/O: they turn variables and surveys into orders."""
+"""What a job is given, and what it decides. Jobs do no I/O: they turn variables and surveys into host_plans."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
-class Scene:
+class InventoryContext:
     """The user's variables and inventory.
 
     `variable` gives one by its name without `chaos_`, or None, and `tables` every distinct value that hosts have for
@@ -45,26 +45,26 @@ class Surveys:
 
 
 @dataclass
-class Plan:
-    """An order has any of `change` (options of chaos_change), `clear` (a list of chaos_clear's) and `routes`."""
+class FleetPlan:
+    """An host_plan has any of `change` (options of chaos_change), `clear` (a list of chaos_clear's) and `routes`."""
 
-    orders: dict[str, Json] = field(default_factory=dict)
+    host_plans: dict[str, Json] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     data: Json = field(default_factory=dict)
 
 
-class Job:
-    """`questions` has the survey's options for each host. A silent `bystander` is no failure."""
+class FleetJob:
+    """`queries` has the survey's options for each host. A silent `bystander` is no failure."""
 
     all_or_nothing = False
 
     def __init__(self) -> None:
-        self.questions: dict[str, Json] = {}
+        self.queries: dict[str, Json] = {}
         self.bystanders: set[str] = set()
         self.warnings: list[str] = []
 
-    def plan(self, surveys: Surveys) -> Plan:
+    def plan(self, surveys: Surveys) -> FleetPlan:
         raise NotImplementedError
 
 
@@ -74,8 +74,8 @@ def some(names: Iterable[str], separator: str = ", ") -> str:
     return separator.join([*listed[:_MOST_NAMED], *more])
 
 
-def require_playing(scene: Scene, hosts: Iterable[str]) -> None:
-    missing = [host for host in hosts if host not in scene.playing]
+def require_playing(context: InventoryContext, hosts: Iterable[str]) -> None:
+    missing = [host for host in hosts if host not in context.playing]
     if missing:
         raise InputError(
             f"The change needs {some(missing)}, which this play leaves out or has lost. "

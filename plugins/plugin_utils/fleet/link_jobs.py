@@ -10,9 +10,9 @@ from ...module_utils._model.errors import InputError
 from ...module_utils._model.rule import BOTH, DEFAULT_LAYER, EGRESS, INGRESS
 from ...module_utils._model.values import read
 from . import links, placement, variables
-from .job import Job, Json, Plan, Scene, Surveys, require_playing, some
-from .links import Link
-from .placement import Placed, Problem, Spot
+from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, require_playing, some
+from .links import DeclaredLink
+from .placement import Placement, Problem, Spot
 from .variables import PREFIX
 
 _OTHER_WAY = {"src": "dst", "dst": "src", "src_port": "dst_port", "dst_port": "src_port"}
@@ -24,21 +24,21 @@ def _swapped(match: Any) -> Any:
     return {_OTHER_WAY.get(key, key): value for key, value in match.items()}
 
 
-def _given(scene: Scene, names: tuple[str, ...]) -> Json:
-    found = {name: scene.variable(name) for name in names}
+def _given(context: InventoryContext, names: tuple[str, ...]) -> Json:
+    found = {name: context.variable(name) for name in names}
     return {name: value for name, value in found.items() if value is not None}
 
 
-class _LinkJob(Job):
-    def __init__(self, scene: Scene) -> None:
+class _LinkJob(FleetJob):
+    def __init__(self, context: InventoryContext) -> None:
         super().__init__()
-        self._inventory = set(scene.groups["all"])
-        self._links, self._all = links.chosen(scene)
-        sender = scene.variable("from")
+        self._inventory = set(context.groups["all"])
+        self._links, self._all = links.chosen(context)
+        sender = context.variable("from")
         self._sender = None if sender is None else read("chaos_from", sender, values.text)
         if self._sender:
             self._keep_senders_links()
-        self.questions = links.questions(scene, self._links)
+        self.queries = links.queries(context, self._links)
 
     def _keep_senders_links(self) -> None:
         own = [link for link in self._links if self._ways(link)]
@@ -47,7 +47,7 @@ class _LinkJob(Job):
             raise InputError(f"chaos_from: {self._sender!r} is no endpoint of the link. Use one of {some(ends)}.")
         self._links = own
 
-    def _ways(self, link: Link) -> list[int]:
+    def _ways(self, link: DeclaredLink) -> list[int]:
         return [way for way, (sender, _receiver) in enumerate(link.ways) if self._sender in (None, sender.host)]
 
     def _oriented(self, written: Json, way: int) -> Json:
@@ -55,8 +55,8 @@ class _LinkJob(Job):
         turned = ("match", "exclude") if way and not self._sender else ()
         return {key: _swapped(value) if key in turned else value for key, value in written.items()}
 
-    def _placed(self, surveys: Surveys) -> Iterator[Placed]:
-        return (placement.place(link, surveys, self._inventory) for link in self._links)
+    def _located(self, surveys: Surveys) -> Iterator[Placement]:
+        return (placement.locate(link, surveys, self._inventory) for link in self._links)
 
 
 def _halves(given: Json, own_profiles: object) -> list[Json]:
@@ -78,66 +78,66 @@ def _halves(given: Json, own_profiles: object) -> list[Json]:
 class Impair(_LinkJob):
     all_or_nothing = True
 
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+    def __init__(self, context: InventoryContext) -> None:
+        super().__init__(context)
         if self._all:
             raise InputError("chaos_link: 'all' is only for repair and status. Name each link to impair.")
-        given = _given(scene, variables.LINK_OPTIONS)
+        given = _given(context, variables.LINK_OPTIONS)
         if not given.keys() & {"profile", *options.OPTIONS}:
             listed = ", ".join(PREFIX + name for name in (*options.EFFECTS, "profile"))
             raise InputError(f"There is no impairment to set. Give one of {listed}.")
         variables.require_units(PREFIX, given)
         self._layer = given.pop("layer", DEFAULT_LAYER)
         with variables.named_with(PREFIX):
-            self._halves = _halves(given, scene.variable("profiles"))
+            self._halves = _halves(given, context.variable("profiles"))
             for half in self._halves:
                 request.read_impair({**half, "interface": "any", "layer": self._layer, "state": request.MERGED})
         for link in self._links:
             if obstacle := link.obstacle(self._inventory):
                 raise InputError(f"The link {link.name} cannot be impaired. {obstacle}")
-            require_playing(scene, (host for host, _interface in link.interfaces() if host in self._inventory))
+            require_playing(context, (host for host, _interface in link.interfaces() if host in self._inventory))
 
-    def _refusals(self, placed: Placed, surveys: Surveys) -> Iterator[str]:
+    def _refusals(self, located: Placement, surveys: Surveys) -> Iterator[str]:
         """An end that is silent or wrong may be on the management path, so it counts even under `chaos_from`."""
-        if placed.obstacle:
-            yield f"The link {placed.link.name} cannot be impaired. {placed.obstacle}"
-        yield from (surveys.error(host) for host, _interface in placed.link.interfaces() if host in surveys.errors)
-        for way, spot in enumerate(placed.spots):
+        if located.obstacle:
+            yield f"The link {located.link.name} cannot be impaired. {located.obstacle}"
+        yield from (surveys.error(host) for host, _interface in located.link.interfaces() if host in surveys.errors)
+        for way, spot in enumerate(located.spots):
             if isinstance(spot, Problem):
                 yield spot.message
-            elif way in self._ways(placed.link) and placement.is_foreign(spot, surveys):
+            elif way in self._ways(located.link) and placement.is_foreign(spot, surveys):
                 yield (
                     f"{spot.host}@{spot.interface} has a root qdisc that someone else installed. "
                     "Remove it with chaos_clear and `remove_foreign: true`."
                 )
 
-    def plan(self, surveys: Surveys) -> Plan:
-        plan = Plan()
-        for placed in self._placed(surveys):
-            plan.failures += self._refusals(placed, surveys)
-            for way in () if plan.failures else self._ways(placed.link):
-                spot = placed.spots[way]
+    def plan(self, surveys: Surveys) -> FleetPlan:
+        plan = FleetPlan()
+        for located in self._located(surveys):
+            plan.failures += self._refusals(located, surveys)
+            for way in () if plan.failures else self._ways(located.link):
+                spot = located.spots[way]
                 if isinstance(spot, Spot):
                     change = {"state": request.MERGED, "layer": self._layer, "rules": []}
-                    rules = plan.orders.setdefault(spot.host, {}).setdefault("change", change)["rules"]
+                    rules = plan.host_plans.setdefault(spot.host, {}).setdefault("change", change)["rules"]
                     rules.append({"interface": spot.interface, **self._oriented(self._halves[way], way)})
-                if check := placement.route_check(placed, way, surveys):
-                    sender = placed.link.ways[way][0].host
-                    plan.orders.setdefault(sender, {}).setdefault("routes", []).append(check)
-        return Plan(failures=plan.failures) if plan.failures else plan
+                if check := placement.route_check(located, way, surveys):
+                    sender = located.link.ways[way][0].host
+                    plan.host_plans.setdefault(sender, {}).setdefault("routes", []).append(check)
+        return FleetPlan(failures=plan.failures) if plan.failures else plan
 
 
 class Repair(_LinkJob):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
-        self._scope = {"layer": DEFAULT_LAYER, **_given(scene, ("layer", "match"))}
+    def __init__(self, context: InventoryContext) -> None:
+        super().__init__(context)
+        self._scope = {"layer": DEFAULT_LAYER, **_given(context, ("layer", "match"))}
         with variables.named_with(PREFIX):
             self._layer = request.read_clear(self._scope).layer
 
-    def _order(self, plan: Plan, spot: Spot, way: int) -> None:
+    def _add_clear(self, plan: FleetPlan, spot: Spot, way: int) -> None:
         """Interfaces that are cleared alike share a call."""
         scope = {**self._oriented(self._scope, way), "direction": EGRESS if self._sender else BOTH}
-        calls = plan.orders.setdefault(spot.host, {"clear": []})["clear"]
+        calls = plan.host_plans.setdefault(spot.host, {"clear": []})["clear"]
         alike = [call for call in calls if {**call, "interface": None} == {**scope, "interface": None}]
         if alike:
             alike[0]["interface"].append(spot.interface)
@@ -152,19 +152,19 @@ class Repair(_LinkJob):
         if placement.is_foreign(spot, surveys):
             yield f"{spot.host}@{spot.interface} keeps a root qdisc that someone else installed."
 
-    def plan(self, surveys: Surveys) -> Plan:
-        plan = Plan(data={"skipped_links": {}})
-        for placed in self._placed(surveys):
-            name = placed.link.name
-            if placed.obstacle and self._all:
-                plan.data["skipped_links"][name] = placed.obstacle
-            elif placed.obstacle:
-                plan.failures.append(f"The link {name} can never be impaired. {placed.obstacle}")
-            for way in () if placed.obstacle else self._ways(placed.link):
-                spot = placed.spots[way]
+    def plan(self, surveys: Surveys) -> FleetPlan:
+        plan = FleetPlan(data={"skipped_links": {}})
+        for located in self._located(surveys):
+            name = located.link.name
+            if located.obstacle and self._all:
+                plan.data["skipped_links"][name] = located.obstacle
+            elif located.obstacle:
+                plan.failures.append(f"The link {name} can never be impaired. {located.obstacle}")
+            for way in () if located.obstacle else self._ways(located.link):
+                spot = located.spots[way]
                 if isinstance(spot, Spot):
-                    self._order(plan, spot, way)
-                    plan.orders[spot.host].setdefault("links", {})[name] = None
+                    self._add_clear(plan, spot, way)
+                    plan.host_plans[spot.host].setdefault("links", {})[name] = None
                     plan.warnings += self._left_over(spot, surveys)
                 else:
                     (plan.warnings if spot.kind == placement.MISSING else plan.failures).append(

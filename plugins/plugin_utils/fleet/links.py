@@ -10,14 +10,14 @@ from ...module_utils._model import values
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.values import read
 from . import variables
-from .job import Json, Scene, some
+from .job import InventoryContext, Json, some
 
 ALL = "all"
 CONTROLLER_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class LinkEnd:
     host: str
     interface: str | None = None
     address: str | None = None
@@ -27,16 +27,16 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Link:
+class DeclaredLink:
     """`facing` has the middlebox's interface towards each endpoint, where that was given."""
 
     name: str
-    ends: tuple[Endpoint, Endpoint]
+    ends: tuple[LinkEnd, LinkEnd]
     via: str | None = None
     facing: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def ways(self) -> tuple[tuple[Endpoint, Endpoint], ...]:
+    def ways(self) -> tuple[tuple[LinkEnd, LinkEnd], ...]:
         """Each direction, as its sender and its receiver."""
         return self.ends, (self.ends[1], self.ends[0])
 
@@ -92,11 +92,11 @@ def _required(path: str, written: Json, key: str) -> str:
     return read(f"{path}.{key}", written[key], _name)
 
 
-def _endpoint(path: str, value: object) -> Endpoint:
+def _endpoint(path: str, value: object) -> LinkEnd:
     readers = {"interface": _interface, "address": _address}
     written = variables.present(path, {"host": value} if isinstance(value, str) else value, ("host", *readers))
     given = {key: read(f"{path}.{key}", written[key], reader) for key, reader in readers.items() if key in written}
-    return Endpoint(_required(path, written, "host"), **given)
+    return LinkEnd(_required(path, written, "host"), **given)
 
 
 def _via(path: str, value: object, hosts: Sequence[str]) -> tuple[str, dict[str, str]]:
@@ -108,7 +108,7 @@ def _via(path: str, value: object, hosts: Sequence[str]) -> tuple[str, dict[str,
     return host, {end: read(f"{path}.interfaces.{end}", name, _interface) for end, name in facing.items()}
 
 
-def _link(path: str, value: object) -> Link:
+def _link(path: str, value: object) -> DeclaredLink:
     written = variables.present(path, value, ("name", "endpoints", "via"))
     name, listed = _required(path, written, "name"), written.get("endpoints")
     if name.lower() == ALL:
@@ -119,25 +119,25 @@ def _link(path: str, value: object) -> Link:
     if first.host == second.host:
         raise InputError(f"{path}.endpoints: both are on {first.host}. Name two hosts.")
     if "via" not in written:
-        return Link(name, (first, second))
-    return Link(name, (first, second), *_via(f"{path}.via", written["via"], (first.host, second.host)))
+        return DeclaredLink(name, (first, second))
+    return DeclaredLink(name, (first, second), *_via(f"{path}.via", written["via"], (first.host, second.host)))
 
 
-def declared(scene: Scene) -> dict[str, Link]:
+def declared(context: InventoryContext) -> dict[str, DeclaredLink]:
     """By name in lower case."""
-    links: dict[str, Link] = {}
-    for path, row in variables.rows(scene, "links"):
+    links: dict[str, DeclaredLink] = {}
+    for path, row in variables.rows(context, "links"):
         link = _link(path, row)
         if links.setdefault(link.name.lower(), link) != link:
             raise InputError(f"{path}.name: two different links are called {link.name!r}. Rename one.")
     return links
 
 
-def chosen(scene: Scene, default: str | None = None) -> tuple[list[Link], bool]:
+def chosen(context: InventoryContext, default: str | None = None) -> tuple[list[DeclaredLink], bool]:
     """The links that `chaos_link` names, and whether it said `all`."""
-    links = declared(scene)
+    links = declared(context)
     known = f"Use one of {some(link.name for link in links.values())}." if links else "Define it in chaos_links."
-    written = scene.variable("link")
+    written = context.variable("link")
     names = read("chaos_link", (default or []) if written is None else written, values.items)
     if not names:
         raise InputError(f"chaos_link is missing. Name a link, as in `-e chaos_link=edge`. {known}")
@@ -149,12 +149,12 @@ def chosen(scene: Scene, default: str | None = None) -> tuple[list[Link], bool]:
     return [links[name] for name in dict.fromkeys(map(str.lower, names))], False
 
 
-def questions(scene: Scene, links: Sequence[Link]) -> dict[str, Json]:
-    inventory = set(scene.groups["all"])
+def queries(context: InventoryContext, links: Sequence[DeclaredLink]) -> dict[str, Json]:
+    inventory = set(context.groups["all"])
     asked: dict[str, Json] = {}
     for link in links:
         for host, interface in () if link.obstacle(inventory) else link.interfaces():
-            if host in scene.playing:
-                question = asked.setdefault(host, {"detail": True, "interface": []})
-                question["interface"] += [interface] if interface else []
+            if host in context.playing:
+                query = asked.setdefault(host, {"detail": True, "interface": []})
+                query["interface"] += [interface] if interface else []
     return asked

@@ -1,4 +1,4 @@
-"""One host's steps in a job. Each writes its outcome to the ledger, where a missing one counts as a failure."""
+"""One host's steps in a job. Each writes its outcome to the store, where a missing one counts as a failure."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ...module_utils._model.values import read
 from . import coordinator, impairers
 from .coordinator import REHEARSE
 from .job import Json
-from .ledger import ORDER, QUESTION, Ledger
+from .run_store import HOST_PLAN, QUERY, RunStore
 
 _NOTHING_TO_DO = {"skipped": True, "msg": "This host has nothing to do in this step."}
 _KEPT = ("changed", "writes", "unconfirmed", "undo", "divergences")
@@ -45,42 +45,42 @@ def _is_controller(result: Json, transport: str) -> bool:
 
 
 class Member:
-    def __init__(self, action: Any, ledger: Ledger) -> None:
+    def __init__(self, action: Any, store: RunStore) -> None:
         self._action = action
-        self._ledger = ledger
+        self._store = store
         self._host = str(action._task_vars["inventory_hostname"])
         self._check_mode = bool(action._task.check_mode)
 
     @functools.cached_property
-    def _order(self) -> Json:
-        return self._ledger.read(ORDER, self._host)
+    def _host_plan(self) -> Json:
+        return self._store.read(HOST_PLAN, self._host)
 
     def _attempt(self, step: str, call: Callable[[impairers.Own], Json], kept: tuple[str, ...] = _KEPT) -> Json:
         # A worker that runs out of time is ended from outside, and must count as one that may have written.
-        self._ledger.write(step, self._host, {})
+        self._store.write(step, self._host, {})
         try:
-            result = call(impairers.for_host(self._action, self._ledger.name))
+            result = call(impairers.for_host(self._action, self._store.name))
         except AnsibleConnectionFailure as error:
             result = {"unreachable": True, "msg": str(error)}
         except (AnsibleError, InputError) as error:
             result = {"failed": True, "msg": str(error)}
         failure = {"error": _reason(result)} if result.get("failed") or result.get("unreachable") else {}
-        self._ledger.write(step, self._host, {"answered": True, **_only(result, kept), **failure})
+        self._store.write(step, self._host, {"answered": True, **_only(result, kept), **failure})
         return result
 
     def _outcome(self, step: str) -> Json:
-        return self._ledger.read(step, self._host)
+        return self._store.read(step, self._host)
 
     def _may_take(self, step: str) -> bool:
-        return coordinator.is_due(self._ledger, step, self._host) and not coordinator.failed_step(self._ledger, step)
+        return coordinator.is_due(self._store, step, self._host) and not coordinator.failed_step(self._store, step)
 
     def survey(self) -> Json:
-        question, action = self._ledger.read(QUESTION, self._host), self._action
+        query, action = self._store.read(QUERY, self._host), self._action
 
         def ask(impairer: impairers.Own) -> Json:
             interface = action.variable("host_interface")
             interface = interface and read("chaos_host_interface", interface, values.text)
-            result = impairer.survey({**({"interface": [interface]} if interface else {}), **question["options"]})
+            result = impairer.survey({**({"interface": [interface]} if interface else {}), **query["options"]})
             return {
                 **result,
                 "is_controller": _is_controller(result, action._connection.transport),
@@ -92,7 +92,7 @@ class Member:
         result = self._attempt(
             SURVEY, ask, (*_SURVEYED, "is_controller", "ssh_host", "given_interface", "given_addresses")
         )
-        if question["bystander"] and "error" in self._outcome(SURVEY):
+        if query["bystander"] and "error" in self._outcome(SURVEY):
             return {"skipped": True, "msg": self._outcome(SURVEY)["error"]}
         needs_become = bool(action._task.become or not result.get("privileged", True))
         # Without these, Ansible would look for the host's Python again in every step.
@@ -101,19 +101,19 @@ class Member:
         return {**shown, "needs_become": needs_become, **({"ansible_facts": found} if found else {})}
 
     def _rehearsed(self, impairer: impairers.Own) -> Json:
-        checks = self._order.get("routes", ())
+        checks = self._host_plan.get("routes", ())
         result = impairer.survey({"toward": [check["toward"] for check in checks]}) if checks else {}
         for check in () if result.get("failed") else checks:
             hops = result["next_hops"][check["toward"]]
             if not hops or not set(hops) <= set(check["gateways"]):
                 return {"failed": True, "msg": check["otherwise"]}
-        if result.get("failed") or "change" not in self._order:
+        if result.get("failed") or "change" not in self._host_plan:
             return _only(result, _FAILURE)
-        return impairer.rehearse(self._order["change"], self._outcome(SURVEY))
+        return impairer.rehearse(self._host_plan["change"], self._outcome(SURVEY))
 
     def rehearse(self) -> Json:
         """In check mode it stands for the change. Otherwise it shows only what the next step will not."""
-        if not self._order or "clear" in self._order:
+        if not self._host_plan or "clear" in self._host_plan:
             return _NOTHING_TO_DO
         result = self._attempt(REHEARSE, self._rehearsed)
         if self._check_mode or not result.get("writes"):
@@ -121,7 +121,7 @@ class Member:
         return _only(result, _FAILURE)
 
     def _cleared(self, impairer: impairers.Own) -> Json:
-        results = [impairer.clear(arguments) for arguments in self._order["clear"]]
+        results = [impairer.clear(arguments) for arguments in self._host_plan["clear"]]
         return {
             **next((result for result in results if result.get("failed")), results[0]),
             "changed": any(result.get("changed") for result in results),
@@ -134,17 +134,17 @@ class Member:
         }
 
     def apply(self) -> Json:
-        if "clear" in self._order:
+        if "clear" in self._host_plan:
             return _only(self._attempt(APPLY, self._cleared), _SHOWN)
         if self._check_mode or not self._may_take(APPLY):
             return _NOTHING_TO_DO
-        arguments = (self._order["change"], self._outcome(SURVEY), coordinator.within(self._ledger))
+        arguments = (self._host_plan["change"], self._outcome(SURVEY), coordinator.within(self._store))
         return _only(self._attempt(APPLY, lambda impairer: impairer.apply(*arguments)), _SHOWN)
 
     def verify(self) -> Json:
         if not self._may_take(VERIFY):
             return _NOTHING_TO_DO
-        arguments = (self._order["change"], self._outcome(SURVEY), coordinator.within(self._ledger))
+        arguments = (self._host_plan["change"], self._outcome(SURVEY), coordinator.within(self._store))
         return _only(self._attempt(VERIFY, lambda impairer: impairer.verify(*arguments)), _SHOWN)
 
     def confirm(self) -> Json:
@@ -153,8 +153,8 @@ class Member:
         return _only(self._attempt(CONFIRM, lambda impairer: impairer.confirm()), _SHOWN)
 
     def revert(self) -> Json:
-        touched = "change" in self._order and self._ledger.has(APPLY, self._host)
-        if not touched or not coordinator.failed_step(self._ledger):
+        touched = "change" in self._host_plan and self._store.has(APPLY, self._host)
+        if not touched or not coordinator.failed_step(self._store):
             return _NOTHING_TO_DO
         undo = next(filter(None, (self._outcome(step).get("undo") for step in (VERIFY, APPLY, REHEARSE))), None)
-        return _only(self._attempt(REVERT, lambda impairer: impairer.revert(self._order["change"], undo)), _SHOWN)
+        return _only(self._attempt(REVERT, lambda impairer: impairer.revert(self._host_plan["change"], undo)), _SHOWN)

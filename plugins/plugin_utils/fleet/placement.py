@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
 
 from .job import Json, Surveys, some
-from .links import Endpoint, Link, controller_at
+from .links import DeclaredLink, LinkEnd, controller_at
 
 UNREACHABLE, MISSING, OFF_PATH = "unreachable", "missing", "off-path"
 
@@ -32,10 +32,10 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Placed:
+class Placement:
     """`spots` go with the link's ways. A link with an `obstacle` can never be impaired, and has none."""
 
-    link: Link
+    link: DeclaredLink
     spots: tuple[Spot | Problem, ...] = ()
     obstacle: str | None = None
 
@@ -65,7 +65,7 @@ def _nearest(middlebox: Json, addresses: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _facing(link: Link, via: str, receiver: Endpoint, surveys: Surveys) -> Spot | Problem:
+def _facing(link: DeclaredLink, via: str, receiver: LinkEnd, surveys: Surveys) -> Spot | Problem:
     if receiver.host in link.facing:
         return _named(via, link.facing[receiver.host], surveys)
     if via not in surveys.answers:
@@ -84,7 +84,7 @@ def _facing(link: Link, via: str, receiver: Endpoint, surveys: Surveys) -> Spot 
     return Problem(OFF_PATH, f"{cause}. Correct `via`, or name the interface that faces it in `via.interfaces`.")
 
 
-def _spots(link: Link, surveys: Surveys) -> tuple[Spot | Problem, ...]:
+def _spots(link: DeclaredLink, surveys: Surveys) -> tuple[Spot | Problem, ...]:
     if not link.via:
         return tuple(_named(sender.host, sender.interface or "", surveys) for sender, _receiver in link.ways)
     there, back = (_facing(link, link.via, receiver, surveys) for _sender, receiver in link.ways)
@@ -98,7 +98,7 @@ def _spots(link: Link, surveys: Surveys) -> tuple[Spot | Problem, ...]:
     return there, back
 
 
-def _own_interfaces(end: Endpoint, answer: Json) -> Iterator[str]:
+def _own_interfaces(end: LinkEnd, answer: Json) -> Iterator[str]:
     if end.interface in answer["names"]:
         yield answer["names"][end.interface]
     for name in answer["addresses"] if end.address else ():
@@ -106,7 +106,7 @@ def _own_interfaces(end: Endpoint, answer: Json) -> Iterator[str]:
             yield name
 
 
-def _on_management_path(link: Link, spots: Iterable[Spot], surveys: Surveys) -> Iterator[str]:
+def _on_management_path(link: DeclaredLink, spots: Iterable[Spot], surveys: Surveys) -> Iterator[str]:
     """A middlebox cannot see the connections that it forwards, so those are found from both sides."""
     answers = surveys.answers
     used = [(spot.host, spot.interface) for spot in spots]
@@ -123,24 +123,24 @@ def _on_management_path(link: Link, spots: Iterable[Spot], surveys: Surveys) -> 
                 yield f"{host}@{name} leads to {some(behind)}, where Ansible manages another host"
 
 
-def place(link: Link, surveys: Surveys, inventory: Collection[str]) -> Placed:
+def locate(link: DeclaredLink, surveys: Surveys, inventory: Collection[str]) -> Placement:
     obstacle = link.obstacle(inventory)
     for end in link.ends:
         if surveys.answers.get(end.host, {}).get("is_controller"):
             obstacle = controller_at(end.host)
     if obstacle:
-        return Placed(link, obstacle=obstacle)
+        return Placement(link, obstacle=obstacle)
     spots = _spots(link, surveys)
     cause = next(_on_management_path(link, [spot for spot in spots if isinstance(spot, Spot)], surveys), None)
     if cause:
-        return Placed(link, obstacle=f"{cause}. Use chaos_impair there, with `management: spare`.")
-    return Placed(link, spots)
+        return Placement(link, obstacle=f"{cause}. Use chaos_impair there, with `management: spare`.")
+    return Placement(link, spots)
 
 
-def route_check(placed: Placed, way: int, surveys: Surveys) -> Json | None:
+def route_check(located: Placement, way: int, surveys: Surveys) -> Json | None:
     """Being on both subnets does not put a middlebox in the path: it must be the sender's next hop."""
-    sender, receiver = placed.link.ways[way]
-    there, back = placed.spots[way], placed.spots[1 - way]
+    sender, receiver = located.link.ways[way]
+    there, back = located.spots[way], located.spots[1 - way]
     answer = surveys.answers.get(sender.host)
     if not (isinstance(there, Spot) and isinstance(back, Spot) and there.toward and back.toward):
         return None
@@ -149,7 +149,7 @@ def route_check(placed: Placed, way: int, surveys: Surveys) -> Json | None:
     return {
         "toward": there.toward,
         "gateways": [own.partition("/")[0] for own in surveys.answers[back.host]["addresses"][back.interface]],
-        "otherwise": f"{back.host} is not in the path of {placed.link.name}: {sender.host} does not send to "
+        "otherwise": f"{back.host} is not in the path of {located.link.name}: {sender.host} does not send to "
         f"{receiver.host} ({there.toward}) through it. Correct the route or `via`, or give `via.interfaces`.",
     }
 

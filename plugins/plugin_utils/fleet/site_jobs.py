@@ -10,7 +10,7 @@ from ...module_utils._model.errors import InputError
 from ...module_utils._model.rule import SPARE
 from ...module_utils._model.values import read
 from . import sites, variables
-from .job import Job, Json, Plan, Scene, Surveys, require_playing, some
+from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, require_playing, some
 from .sites import PARTITION, WAN, Members
 
 _PRIORITIES = {WAN: -100, PARTITION: 100}
@@ -20,26 +20,26 @@ def _unread(layer: str, hosts: list[str]) -> list[str]:
     return [f"Could not look for old rules of layer {layer} on {some(hosts)}."] if hosts else []
 
 
-class _LayerJob(Job):
+class _LayerJob(FleetJob):
     """A host outside every group is changed only if it still holds the layer."""
 
     all_or_nothing = True
 
-    def __init__(self, scene: Scene, layer: str, path: str, members: Members) -> None:
+    def __init__(self, context: InventoryContext, layer: str, path: str, members: Members) -> None:
         super().__init__()
         self._layer, self._members = layer, members
         self._site = sites.site_of_each(path, members)
-        require_playing(scene, self._site)
-        self.questions = {host: {} for host in scene.playing}
-        self.bystanders = self.questions.keys() - self._site.keys()
+        require_playing(context, self._site)
+        self.queries = {host: {} for host in context.playing}
+        self.bystanders = self.queries.keys() - self._site.keys()
         self._settings: Json = {"priority": _PRIORITIES[layer], "management": SPARE}
-        prefix, expire = f"chaos_{layer}_", scene.variable(f"{layer}_expire")
+        prefix, expire = f"chaos_{layer}_", context.variable(f"{layer}_expire")
         if expire is not None:
             self._settings["expire"] = expire
             variables.require_units(prefix, self._settings)
             with variables.named_with(prefix):
                 request.read_impair({"expire": expire, "rules": []})
-        elif "chaos_expire" in scene.typed:
+        elif "chaos_expire" in context.typed:
             self.warnings.append(f"chaos_expire is for links. These rules end only with {prefix}expire.")
 
     def rules(self, site: str, addresses: Mapping[str, str]) -> Iterator[Json]:
@@ -55,39 +55,39 @@ class _LayerJob(Job):
             elif answer.get("impairer") and not answer.get("given_interface"):
                 yield f"{host} has another impairer, which cannot follow routes. Set its chaos_host_interface."
 
-    def plan(self, surveys: Surveys) -> Plan:
+    def plan(self, surveys: Surveys) -> FleetPlan:
         failures = list(self._misfits(surveys))
         if failures:
-            return Plan(failures=failures)
+            return FleetPlan(failures=failures)
         addresses = sites.addresses(self._members, surveys.answers)
 
         @functools.cache
-        def order(site: str | None, interface: str | None) -> Json:
+        def host_plan(site: str | None, interface: str | None) -> Json:
             common = {**self._settings, **({"interface": interface} if interface else {})}
             rules = [{**rule, **common} for rule in self.rules(site, addresses)] if site else []
             return {"change": {"state": request.OVERRIDDEN, "layer": self._layer, "rules": rules}}
 
-        orders = {
-            host: order(self._site.get(host), answer.get("given_interface"))
+        host_plans = {
+            host: host_plan(self._site.get(host), answer.get("given_interface"))
             for host, answer in surveys.answers.items()
             if host in self._site or self._layer in answer["layers"]
         }
-        return Plan(orders, warnings=_unread(self._layer, list(surveys.errors)))
+        return FleetPlan(host_plans, warnings=_unread(self._layer, list(surveys.errors)))
 
 
-def _table_members(scene: Scene, table: Mapping[sites.Pair, Json]) -> Members:
-    return {site: list(scene.groups[site]) for site in {site: None for pair in table for site in pair}}
+def _table_members(context: InventoryContext, table: Mapping[sites.Pair, Json]) -> Members:
+    return {site: list(context.groups[site]) for site in {site: None for pair in table for site in pair}}
 
 
 class Wan(_LayerJob):
-    def __init__(self, scene: Scene) -> None:
-        self._table = sites.read_table(scene)
+    def __init__(self, context: InventoryContext) -> None:
+        self._table = sites.read_table(context)
         if not self._table:
             raise InputError(
                 "chaos_wan_paths is missing or empty. Write it like `[{between: [eu, us], rtt: 80ms}]`, "
                 "or remove the rules with `chaos_wan_state: absent`."
             )
-        super().__init__(scene, WAN, "chaos_wan_paths", _table_members(scene, self._table))
+        super().__init__(context, WAN, "chaos_wan_paths", _table_members(context, self._table))
         self.warnings += [f"The site {site} has no hosts." for site, hosts in self._members.items() if not hosts]
 
     def rules(self, site: str, addresses: Mapping[str, str]) -> Iterator[Json]:
@@ -97,9 +97,9 @@ class Wan(_LayerJob):
 
 
 class Partition(_LayerJob):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene, PARTITION, "chaos_partition_sides", sites.read_sides(scene))
-        self._one_way = read("chaos_partition_one_way", scene.variable("partition_one_way") or False, values.flag)
+    def __init__(self, context: InventoryContext) -> None:
+        super().__init__(context, PARTITION, "chaos_partition_sides", sites.read_sides(context))
+        self._one_way = read("chaos_partition_one_way", context.variable("partition_one_way") or False, values.flag)
 
     def rules(self, site: str, addresses: Mapping[str, str]) -> Iterator[Json]:
         """One way, a side cannot send to those after it."""
@@ -110,28 +110,28 @@ class Partition(_LayerJob):
             yield {"match": {"dst": ",".join(addresses[side] for side in cut)}, "loss": "100%"}
 
 
-class Removal(Job):
+class Removal(FleetJob):
     """Goes on past failures, as every repair does. Without its groups, any host may hold the layer."""
 
-    def __init__(self, scene: Scene, layer: str) -> None:
+    def __init__(self, context: InventoryContext, layer: str) -> None:
         super().__init__()
         self._layer = layer
-        self.questions = {host: {} for host in scene.playing}
+        self.queries = {host: {} for host in context.playing}
         try:
-            members = _table_members(scene, sites.read_table(scene)) if layer == WAN else sites.read_sides(scene)
+            members = _table_members(context, sites.read_table(context)) if layer == WAN else sites.read_sides(context)
         except InputError:
             members = {}
         self._named = {host for hosts in members.values() for host in hosts}
-        self.bystanders = self.questions.keys() - self._named if members else set()
+        self.bystanders = self.queries.keys() - self._named if members else set()
 
     def _may_hold(self, host: str, answer: Json) -> bool:
         waiting = (item["layer"] for item in answer["unconfirmed"])
         return host in self._named or self._layer in (*answer["layers"], *waiting)
 
-    def plan(self, surveys: Surveys) -> Plan:
-        order = {"clear": [{"layer": self._layer}]}
-        return Plan(
-            {host: order for host, answer in surveys.answers.items() if self._may_hold(host, answer)},
+    def plan(self, surveys: Surveys) -> FleetPlan:
+        host_plan = {"clear": [{"layer": self._layer}]}
+        return FleetPlan(
+            {host: host_plan for host, answer in surveys.answers.items() if self._may_hold(host, answer)},
             [surveys.error(host) for host in surveys.errors if host not in self.bystanders],
             _unread(self._layer, [host for host in surveys.errors if host in self.bystanders]),
         )

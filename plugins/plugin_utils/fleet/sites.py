@@ -14,7 +14,7 @@ from ...module_utils._model.match import read_match
 from ...module_utils._model.rule import MAX_MATCH_ITEMS, MAX_RULES
 from ...module_utils._model.values import read
 from . import variables
-from .job import Json, Scene, some
+from .job import InventoryContext, Json, some
 
 WAN, PARTITION = "wan", "partition"
 
@@ -22,12 +22,12 @@ Pair = tuple[str, str]
 Members = Mapping[str, Sequence[str]]
 
 
-def _sites(path: str, value: object, scene: Scene) -> list[str]:
+def _sites(path: str, value: object, context: InventoryContext) -> list[str]:
     names = read(path, value, values.items)
     for name in names:
-        if name not in scene.groups:
-            close = difflib.get_close_matches(name.lower(), scene.groups, 1)
-            remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of {some(scene.groups)}."
+        if name not in context.groups:
+            close = difflib.get_close_matches(name.lower(), context.groups, 1)
+            remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of {some(context.groups)}."
             raise InputError(f"{path}: {name!r} is no inventory group. {remedy}")
     if not 0 < len(names) <= MAX_RULES:
         raise InputError(f"{path} names {len(names)} sites. Give from 1 to {MAX_RULES}.")
@@ -50,15 +50,15 @@ def _figures(path: str, written: Json, own_profiles: object) -> tuple[Json, Json
     return given, given
 
 
-def _ways(path: str, written: Json, scene: Scene) -> Iterator[tuple[Pair, int]]:
+def _ways(path: str, written: Json, context: InventoryContext) -> Iterator[tuple[Pair, int]]:
     """Each sender and receiver, with 1 for a way back."""
     if written.keys() & {"between", "from", "to"} == {"from", "to"}:
-        ends = (_sites(f"{path}.{key}", written[key], scene) for key in ("from", "to"))
+        ends = (_sites(f"{path}.{key}", written[key], context) for key in ("from", "to"))
         yield from (((sender, receiver), 0) for sender, receiver in itertools.product(*ends))
         return
     if "between" not in written or written.keys() & {"from", "to"}:
         raise InputError(f"{path} needs either `between: [eu, us]`, or both `from` and `to`. Give one of the two.")
-    names = _sites(f"{path}.between", written["between"], scene)
+    names = _sites(f"{path}.between", written["between"], context)
     if len(names) < 2:
         raise InputError(f"{path}.between names one site. Give two, or `[{names[0]}, {names[0]}]` for within it.")
     for first, second in itertools.combinations(names, 2):
@@ -67,14 +67,14 @@ def _ways(path: str, written: Json, scene: Scene) -> Iterator[tuple[Pair, int]]:
             yield (second, first), 1
 
 
-def read_table(scene: Scene) -> dict[Pair, Json]:
+def read_table(context: InventoryContext) -> dict[Pair, Json]:
     """The options from each site to each other. A one-way entry overlays a two-way one."""
-    own_profiles = scene.variable("profiles")
+    own_profiles = context.variable("profiles")
     found: dict[Pair, dict[bool, tuple[str, Json]]] = {}
-    for path, row in variables.rows(scene, "wan_paths"):
+    for path, row in variables.rows(context, "wan_paths"):
         written = variables.present(path, row, ("between", "from", "to", "rtt", "profile", *options.OPTIONS))
         figures = _figures(path, written, own_profiles)
-        for pair, way in _ways(path, written, scene):
+        for pair, way in _ways(path, written, context):
             first, earlier = found.setdefault(pair, {}).setdefault("from" in written, (path, figures[way]))
             if earlier != figures[way]:
                 raise InputError(f"{first} and {path} differ about the way from {pair[0]} to {pair[1]}. Keep one.")
@@ -89,16 +89,16 @@ def read_table(scene: Scene) -> dict[Pair, Json]:
     return table
 
 
-def read_sides(scene: Scene) -> dict[str, list[str]]:
+def read_sides(context: InventoryContext) -> dict[str, list[str]]:
     """A list's items are host patterns. In one piece of text, commas part the sides."""
-    path, written = "chaos_partition_sides", scene.variable("partition_sides")
+    path, written = "chaos_partition_sides", context.variable("partition_sides")
     if isinstance(written, list):
         sides = [",".join(read(f"{path}[{at}]", side, values.items)) for at, side in enumerate(written)]
     else:
         sides = [] if written is None else read(path, written, values.items)
     if len(set(sides)) < 2:
         raise InputError(f'{path} needs two sides or more. Write it like [eu, us], or [db1, "all:!db1"].')
-    members = {side: scene.matching(side) if side else [] for side in sides}
+    members = {side: context.matching(side) if side else [] for side in sides}
     for side, hosts in members.items():
         if not hosts:
             raise InputError(f"{path}: {side!r} matches no host. Give a host, a group or a pattern of them.")
@@ -149,10 +149,10 @@ def addresses(members: Members, answers: Mapping[str, Json]) -> dict[str, str]:
     lost = [host for host, found in own.items() if not any(claims[address] == 1 for address in found)]
     if lost:
         raise InputError(f"No address tells {some(lost)} from the other groups. Set chaos_host_addresses there.")
-    spelt = {}
+    formatted = {}
     for site, found in claimed.items():
         if len(found) > MAX_MATCH_ITEMS:
             raise InputError(f"{site} has over {MAX_MATCH_ITEMS} addresses. Give networks in chaos_host_addresses.")
         # They are not joined into networks here, because neighbours may have different routes.
-        spelt[site] = ",".join(sorted(address for address in found if claims[address] == 1))
-    return {site: listed for site, listed in spelt.items() if listed}
+        formatted[site] = ",".join(sorted(address for address in found if claims[address] == 1))
+    return {site: listed for site, listed in formatted.items() if listed}

@@ -8,8 +8,8 @@ from ...module_utils._model import options
 from ...module_utils._model.rule import DEFAULT_LAYER, EGRESS, INGRESS
 from ...module_utils._model.units import SECOND
 from . import links, placement, sites
-from .job import Job, Json, Plan, Scene, Surveys, some
-from .placement import UNREACHABLE, Placed, Problem, Spot
+from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, some
+from .placement import UNREACHABLE, Placement, Problem, Spot
 
 CLEAN, IMPAIRED, SCOPED, FOREIGN, NOT_APPLICABLE = "clean", "impaired", "scoped", "foreign", "not-applicable"
 # A link's state is the first of these that one of its directions has.
@@ -28,17 +28,17 @@ def _rules(spot: Spot | Problem, direction: str, surveys: Surveys) -> list[Json]
     ]
 
 
-def _direction(placed: Placed, way: int, surveys: Surveys) -> Json:
+def _direction(located: Placement, way: int, surveys: Surveys) -> Json:
     """Packets also meet the ingress rules of the interface that the other direction leaves by."""
-    sender, receiver = placed.link.ways[way]
+    sender, receiver = located.link.ways[way]
     row: Json = {"from": sender.host, "to": receiver.host, "rules": []}
-    if placed.obstacle:
-        return {**row, "state": NOT_APPLICABLE, "reason": placed.obstacle}
-    spot = placed.spots[way]
+    if located.obstacle:
+        return {**row, "state": NOT_APPLICABLE, "reason": located.obstacle}
+    spot = located.spots[way]
     if isinstance(spot, Problem):
         return {**row, "state": UNREACHABLE if spot.kind == UNREACHABLE else NOT_APPLICABLE, "reason": spot.message}
     answer = surveys.answers[spot.host]
-    rules = _rules(spot, EGRESS, surveys) + _rules(placed.spots[1 - way], INGRESS, surveys)
+    rules = _rules(spot, EGRESS, surveys) + _rules(located.spots[1 - way], INGRESS, surveys)
     altered = any(item["direction"] == EGRESS for item in answer["interfaces"][spot.interface].get("divergences", ()))
     state = IMPAIRED if any("match" not in rule for rule in rules) else SCOPED if rules else CLEAN
     return {
@@ -51,12 +51,12 @@ def _direction(placed: Placed, way: int, surveys: Surveys) -> Json:
     }
 
 
-def _link_row(placed: Placed, surveys: Surveys) -> Json:
-    directions = [_direction(placed, way, surveys) for way in (0, 1)]
+def _link_row(located: Placement, surveys: Surveys) -> Json:
+    directions = [_direction(located, way, surveys) for way in (0, 1)]
     return {
-        "name": placed.link.name,
-        "endpoints": [{"host": end.host, "interface": end.interface} for end in placed.link.ends],
-        "via": placed.link.via,
+        "name": located.link.name,
+        "endpoints": [{"host": end.host, "interface": end.interface} for end in located.link.ends],
+        "via": located.link.via,
         "state": min((direction["state"] for direction in directions), key=_STATES.index),
         "directions": directions,
     }
@@ -93,7 +93,7 @@ def _cell(direction: Json) -> str:
     )
 
 
-def _link_lines(link: links.Link, row: Json) -> Iterator[str]:
+def _link_lines(link: links.DeclaredLink, row: Json) -> Iterator[str]:
     directions = row["directions"]
     reasons = {item["reason"]: None for item in directions if item["state"] == NOT_APPLICABLE}
     ends = f"{link.ends[0]} <-> {link.ends[1]}" + (f" via {link.via}" if link.via else "")
@@ -130,19 +130,19 @@ def _layer_lines(rows: Sequence[Json]) -> Iterator[str]:
     return (f"layer {layer}  {some(hosts)}: {text}" for (layer, text), hosts in alike.items())
 
 
-class Status(Job):
+class Status(FleetJob):
     """With no `chaos_link` it also asks every host of the play about site tables and partitions."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, context: InventoryContext) -> None:
         super().__init__()
-        self._inventory = set(scene.groups["all"])
-        self._links = links.chosen(scene, default=links.ALL)[0]
-        self._hosts = list(scene.playing) if scene.variable("link") is None else []
-        self.questions = {**{host: {"detail": True} for host in self._hosts}, **links.questions(scene, self._links)}
-        self.bystanders = set(self.questions)
+        self._inventory = set(context.groups["all"])
+        self._links = links.chosen(context, default=links.ALL)[0]
+        self._hosts = list(context.playing) if context.variable("link") is None else []
+        self.queries = {**{host: {"detail": True} for host in self._hosts}, **links.queries(context, self._links)}
+        self.bystanders = set(self.queries)
 
-    def plan(self, surveys: Surveys) -> Plan:
-        rows = [_link_row(placement.place(link, surveys, self._inventory), surveys) for link in self._links]
+    def plan(self, surveys: Surveys) -> FleetPlan:
+        rows = [_link_row(placement.locate(link, surveys, self._inventory), surveys) for link in self._links]
         layers = list(_layer_rows(self._hosts, surveys))
         lines = [line for pair in zip(self._links, rows) for line in _link_lines(*pair)]
         lines += _layer_lines(layers)
@@ -156,4 +156,4 @@ class Status(Job):
             "unread_hosts": dict(surveys.errors),
             "lines": lines or ["There are no links, and no host that was read has a site table or a partition."],
         }
-        return Plan(warnings=[" ".join(["Partial scan.", *gaps])] if gaps else [], data=data)
+        return FleetPlan(warnings=[" ".join(["Partial scan.", *gaps])] if gaps else [], data=data)

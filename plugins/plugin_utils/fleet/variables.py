@@ -15,7 +15,7 @@ from ...module_utils._model.errors import InputError
 from ...module_utils._model.request import IMPAIR_KEYS, RULE_KEYS
 from ...module_utils._model.rule import EVERYTHING
 from ...module_utils._model.values import read
-from .job import Scene
+from .job import InventoryContext
 
 PREFIX = "chaos_"
 MAX_ROWS = 100_000
@@ -63,14 +63,14 @@ def named_with(prefix: str) -> Iterator[None]:
         raise InputError(f"{prefix}{error}") from None
 
 
-def is_absent(scene: Scene, name: str) -> bool:
-    state = scene.variable(name)
+def is_absent(context: InventoryContext, name: str) -> bool:
+    state = context.variable(name)
     return state is not None and read(PREFIX + name, state, values.choice("present", "absent")) == "absent"
 
 
-def rows(scene: Scene, name: str) -> Iterator[tuple[str, Any]]:
+def rows(context: InventoryContext, name: str) -> Iterator[tuple[str, Any]]:
     """The rows of a table, each with its path. Groups may define different parts of it."""
-    for table in scene.tables(name):
+    for table in context.tables(name):
         if not isinstance(table, list):
             raise InputError(f"{PREFIX}{name} is not a list. Put `- ` before each entry.")
         if len(table) > MAX_ROWS:

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._appliance import installing, stored
-from ansible_collections.chaos.network.plugins.module_utils._appliance.installing import File, Installation
+from ansible_collections.chaos.network.plugins.module_utils._appliance import installer, stored
+from ansible_collections.chaos.network.plugins.module_utils._appliance.installer import File, Installation
 from ansible_collections.chaos.network.plugins.module_utils._model.ports import check_order
 from ansible_collections.chaos.network.plugins.plugin_utils import wheels
 from ansible_collections.chaos.network.plugins.plugin_utils.service_files import service_files
@@ -16,7 +16,7 @@ from ansible_collections.chaos.network.plugins.plugin_utils.service_files import
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     (tmp_path / "opt").mkdir()
-    monkeypatch.setattr(installing, "HOME", tmp_path / "opt" / "chaos")
+    monkeypatch.setattr(installer, "HOME", tmp_path / "opt" / "chaos")
     return tmp_path
 
 
@@ -51,7 +51,7 @@ def test_someone_elses_command_and_a_directory_that_others_can_write_are_refused
 
     (root / "opt").chmod(0o777)
     with pytest.raises(api.RefusedError, match=r"other than root can change .*/opt,"):
-        installing.check_only_root_writes(installing.HOME)
+        installer.check_only_root_writes(installer.HOME)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.plugin_utils import handover
+from ansible_collections.chaos.network.plugins.plugin_utils import backend_dispatch
 from ansible_collections.chaos.network.plugins.plugin_utils.fleet.impairers import Other
-from tests.support.scenes import answer
+from tests.support.fleet_inputs import answer
 
 RULE = {"interface": "eth0", "match": {"dst": "10.0.0.1"}, "delay": "5ms"}
 CHANGE = {"state": "overridden", "layer": "wan", "rules": [RULE]}
@@ -16,7 +16,7 @@ OTHER = Other(None, "change", "acme.shaper")
 
 @pytest.fixture
 def module():
-    with mock.patch.object(handover, "hand_over", return_value={"changed": True, "before": []}) as called:
+    with mock.patch.object(backend_dispatch, "run_theirs", return_value={"changed": True, "before": []}) as called:
         yield called
 
 

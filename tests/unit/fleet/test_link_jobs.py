@@ -1,4 +1,4 @@
-"""From links and variables to each host's orders, and to the status table."""
+"""From links and variables to each host's host_plans, and to the status table."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from ansible_collections.chaos.network.plugins.module_utils._model.errors import
 from ansible_collections.chaos.network.plugins.plugin_utils.fleet import variables
 from ansible_collections.chaos.network.plugins.plugin_utils.fleet.link_jobs import Impair, Repair
 from ansible_collections.chaos.network.plugins.plugin_utils.fleet.status import Status
-from tests.support.scenes import answer, rules, scene, surveys
+from tests.support.fleet_inputs import answer, context, rules, surveys
 
 ENDS = [{"host": "a", "interface": "eth1"}, {"host": "b", "interface": "eth2"}]
 EDGE = {"name": "edge", "endpoints": ENDS}
@@ -17,7 +17,7 @@ BOX = answer(wide="10.0.0.1/8", left="10.1.0.1/24 fe80::1/64", right="10.2.0.1/2
 
 
 def job(kind, *links, **given):
-    return kind(scene({"lab": ["a", "b", "box"]}, **{"links": list(links or [EDGE]), "link": "edge", **given}))
+    return kind(context({"lab": ["a", "b", "box"]}, **{"links": list(links or [EDGE]), "link": "edge", **given}))
 
 
 def planned(kind, *links, hosts=None, errors=None, routed=(), **given):
@@ -37,7 +37,7 @@ def test_both_directions_merge_the_options_and_the_match_swaps_on_the_way_back()
         "a": [{"interface": "eth1", "match": {"dst_port": 80}, "exclude": [{"src": "10.0.0.1"}], **shared}],
         "b": [{"interface": "eth2", "match": {"src_port": 80}, "exclude": [{"dst": "10.0.0.1"}], **shared}],
     }
-    assert plan.orders["a"]["change"]["state"] == "merged"
+    assert plan.host_plans["a"]["change"]["state"] == "merged"
 
 
 def test_from_keeps_to_one_direction_and_its_match_is_as_written():
@@ -68,7 +68,7 @@ def test_a_middlebox_takes_each_direction_on_the_interface_that_faces_the_receiv
         ("right", {"dst_port": 80}),
         ("left", {"src_port": 80}),
     ]
-    (check,) = plan.orders["a"]["routes"]
+    (check,) = plan.host_plans["a"]["routes"]
     assert (check["toward"], check["gateways"]) == ("10.2.0.2", ["10.1.0.1", "fe80::1"])
 
 
@@ -76,7 +76,7 @@ def test_a_middlebox_needs_no_managed_endpoint_if_it_is_told_what_faces_it():
     ends = [{"host": "camera", "address": "10.1.0.7"}, "phone"]
     link = {"name": "edge", "endpoints": ends, "via": {"host": "box", "interfaces": {"phone": "wide"}}}
 
-    assert list(job(Impair, link, delay="5ms").questions) == ["box"]
+    assert list(job(Impair, link, delay="5ms").queries) == ["box"]
     assert [rule["interface"] for rule in rules(planned(Impair, link, delay="5ms"))["box"]] == ["wide", "left"]
 
 
@@ -94,11 +94,11 @@ def test_a_middlebox_needs_no_managed_endpoint_if_it_is_told_what_faces_it():
         (ROUTED, {"routed": ["10.2.0.50"]}, "box@right leads to 10.2.0.50"),
     ],
 )
-def test_a_link_that_is_unsafe_or_unknown_gives_no_host_an_order(link, world, message):
+def test_a_link_that_is_unsafe_or_unknown_gives_no_host_a_plan(link, world, message):
     plan = planned(Impair, link, delay="5ms", **world, **{"from": "a"})
 
     assert message in " ".join(plan.failures)
-    assert not plan.orders
+    assert not plan.host_plans
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_repair_of_all_skips_what_can_never_be_impaired_and_clears_what_it_can_r
 
     plan = planned(Repair, EDGE, other, vague, link="all", hosts=hosts, errors={"b": "It is unreachable."})
 
-    assert plan.orders["a"]["clear"] == [{"layer": "default", "direction": "both", "interface": ["eth1", "eth3"]}]
+    assert plan.host_plans["a"]["clear"] == [{"layer": "default", "direction": "both", "interface": ["eth1", "eth3"]}]
     assert plan.failures == ["Link edge: b: It is unreachable."]
     assert list(plan.data["skipped_links"]) == ["vague"]
     assert plan.warnings[0] == "a@eth1 keeps the rules of other layers: wan."
@@ -161,11 +161,11 @@ def test_repair_of_all_skips_what_can_never_be_impaired_and_clears_what_it_can_r
 
 
 def test_repair_narrows_to_a_match_or_a_direction():
-    both = planned(Repair, match={"dst_port": 80}).orders
-    one = planned(Repair, **{"from": "b"}).orders
+    both = planned(Repair, match={"dst_port": 80}).host_plans
+    one = planned(Repair, **{"from": "b"}).host_plans
 
-    assert [order["clear"][0]["match"] for order in both.values()] == [{"dst_port": 80}, {"src_port": 80}]
-    assert {host: order["clear"][0]["direction"] for host, order in one.items()} == {"b": "egress"}
+    assert [host_plan["clear"][0]["match"] for host_plan in both.values()] == [{"dst_port": 80}, {"src_port": 80}]
+    assert {host: host_plan["clear"][0]["direction"] for host, host_plan in one.items()} == {"b": "egress"}
 
 
 def test_status_has_a_line_for_each_link_and_scoped_rule():

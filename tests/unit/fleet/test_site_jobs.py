@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ansible_collections.chaos.network.plugins.module_utils._model import request
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 from ansible_collections.chaos.network.plugins.plugin_utils.fleet.site_jobs import Partition, Removal, Wan
-from tests.support.scenes import answer, rules, scene, surveys
+from tests.support.fleet_inputs import answer, context, rules, surveys
 
 GROUPS = {"eu": ["e"], "us": ["u"], "ap": ["p"], "empty": [], "others": ["x"]}
 HOSTS = {name: answer(eth0=f"10.0.0.{2 * number + 1}/24") for number, name in enumerate("eupx")}
@@ -22,7 +22,7 @@ def planned(job, errors=None, **hosts):
 
 
 def wan(*table, **variables):
-    return Wan(scene(GROUPS, wan_paths=list(table), **variables))
+    return Wan(context(GROUPS, wan_paths=list(table), **variables))
 
 
 def toward(plan):
@@ -49,7 +49,7 @@ def test_each_host_gets_half_the_round_trip_to_each_site_and_one_way_entries_ove
         "u": {E: {"delay": "70ms"}},
         "p": {},
     }
-    change = plan.orders["e"]["change"]
+    change = plan.host_plans["e"]["change"]
     assert (change["state"], change["layer"]) == ("overridden", "wan")
     assert {(rule["priority"], rule["management"]) for rule in change["rules"]} == {(-100, "spare")}
 
@@ -68,7 +68,7 @@ def test_every_pair_of_hosts_adds_up_to_its_round_trip(sizes, data):
     table = [{"between": list(pair), "rtt": f"{us}us"} for pair, us in round_trips_us.items()]
 
     answers = {host: answer(eth0=f"{own}/24") for host, own in address.items()}
-    found = rules(Wan(scene(groups, wan_paths=table)).plan(surveys(**answers)))
+    found = rules(Wan(context(groups, wan_paths=table)).plan(surveys(**answers)))
 
     def delay_ns(sender, receiver):
         (rule,) = (rule for rule in found[sender] if address[receiver] in rule["match"]["dst"].split(","))
@@ -92,7 +92,7 @@ def test_addresses_that_several_sites_have_stand_for_none():
 
 
 def test_neighbours_stay_apart_so_that_a_hosts_own_address_does_not_hide_the_route_to_the_other():
-    job = Wan(scene({"eu": ["e", "f"]}, wan_paths=[{"between": ["eu", "eu"], "rtt": "2ms"}]))
+    job = Wan(context({"eu": ["e", "f"]}, wan_paths=[{"between": ["eu", "eu"], "rtt": "2ms"}]))
 
     plan = job.plan(surveys(e=answer(eth0="10.0.0.2/24"), f=answer(eth0="10.0.0.3/24")))
 
@@ -110,7 +110,7 @@ def test_a_host_may_name_its_interface_or_its_addresses():
 def test_a_host_outside_the_sites_is_changed_only_if_it_holds_the_layer():
     plan = planned(wan(*TABLE), {"p": "It is unreachable."}, p=None, x=answer(layers=["wan"]))
 
-    assert (list(plan.orders), rules(plan)["x"]) == (["e", "u", "x"], [])
+    assert (list(plan.host_plans), rules(plan)["x"]) == (["e", "u", "x"], [])
     assert plan.warnings == ["Could not look for old rules of layer wan on p."]
 
 
@@ -122,7 +122,7 @@ def test_a_member_that_cannot_take_part_stops_the_plan(host, message):
     plan = planned(wan(*TABLE), {} if host else {"u": "It is gone."}, u=host and {**HOSTS["u"], **host})
 
     assert message in plan.failures[0]
-    assert not plan.orders
+    assert not plan.host_plans
 
 
 def test_an_empty_site_warns_and_matches_nothing():
@@ -164,7 +164,7 @@ def test_a_bad_table_names_its_entry(table, message):
 )
 @pytest.mark.parametrize("sides", [["eu", "us", "ap"], "eu, us, ap", "[eu, us, ap]"])
 def test_a_partition_cuts_each_side_from_the_others_or_from_those_after_it(sides, one_way, expected):
-    plan = planned(Partition(scene(GROUPS, partition_sides=sides, partition_one_way=one_way, partition_expire="5m")))
+    plan = planned(Partition(context(GROUPS, partition_sides=sides, partition_one_way=one_way, partition_expire="5m")))
 
     assert {host: list(found) for host, found in toward(plan).items()} == expected
     (rule,) = rules(plan)["e"]
@@ -185,15 +185,15 @@ def test_a_partition_cuts_each_side_from_the_others_or_from_those_after_it(sides
 )
 def test_a_bad_partition_names_its_variable(variables, message):
     with pytest.raises(InputError, match=message):
-        Partition(scene(GROUPS, **{"partition_sides": ["eu", "us"], **variables}))
+        Partition(context(GROUPS, **{"partition_sides": ["eu", "us"], **variables}))
 
 
 def test_a_removal_fails_for_a_silent_host_unless_that_is_known_to_be_outside():
     errors, hosts = {"u": "It is gone.", "p": "It is gone."}, {"u": None, "p": None, "x": answer(layers=["wan"])}
 
-    with_table = planned(Removal(scene(GROUPS, wan_paths=TABLE), "wan"), errors, **hosts)
-    without = planned(Removal(scene(GROUPS), "wan"), errors, **hosts)
+    with_table = planned(Removal(context(GROUPS, wan_paths=TABLE), "wan"), errors, **hosts)
+    without = planned(Removal(context(GROUPS), "wan"), errors, **hosts)
 
-    assert with_table.orders == {name: {"clear": [{"layer": "wan"}]} for name in "ex"}
+    assert with_table.host_plans == {name: {"clear": [{"layer": "wan"}]} for name in "ex"}
     assert with_table.failures == ["u: It is gone."]
-    assert (list(without.orders), len(without.failures)) == (["x"], 2)
+    assert (list(without.host_plans), len(without.failures)) == (["x"], 2)

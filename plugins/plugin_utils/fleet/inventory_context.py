@@ -14,8 +14,8 @@ from ansible.inventory.manager import InventoryManager
 from ansible.utils.vars import load_extra_vars
 
 from ...module_utils._kernel.resolver import resolve
-from ..onward import onward_from
-from .job import Scene
+from ..downstream_hosts import downstream_of
+from .job import InventoryContext
 from .variables import PREFIX, structured
 
 
@@ -38,7 +38,7 @@ def _tables(action: Any, name: str) -> list[Any]:
     return [table for table in found if table is not None]
 
 
-def of(action: Any) -> Scene:
+def of(action: Any) -> InventoryContext:
     task_vars = action._task_vars
     groups = {str(name): list(map(str, hosts)) for name, hosts in task_vars["groups"].items()}
 
@@ -52,7 +52,7 @@ def of(action: Any) -> Scene:
                 manager.add_host(host, group=group)
         return manager
 
-    return Scene(
+    return InventoryContext(
         variable=action.variable,
         tables=functools.partial(_tables, action),
         groups=groups,
@@ -76,5 +76,5 @@ def _is_on_link(address: str) -> bool:
 
 def routed_addresses(action: Any) -> Iterator[str]:
     """Where the controller's SSH connections go, if a router is on the way."""
-    for addresses in resolve(onward_from(action._task_vars, "", is_controller=True)).values():
+    for addresses in resolve(downstream_of(action._task_vars, "", is_controller=True)).values():
         yield from (address for address in addresses if not _is_on_link(address))

@@ -5,10 +5,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..plugin_utils.fleet.ledger import QUESTION, Ledger
+from ..plugin_utils.fleet.run_store import QUERY, RunStore
 
 DOCUMENTATION = r"""
-name: taking_part
+name: participant
 short_description: Whether a host has a part in a run of the role chaos_fleet
 version_added: 0.1.0
 author:
@@ -30,7 +30,7 @@ options:
 EXAMPLES = r"""
 - name: Let the hosts go that have no part
   ansible.builtin.meta: end_role
-  when: inventory_hostname is not chaos.network.taking_part(chaos_fleet_begun.run)
+  when: inventory_hostname is not chaos.network.participant(chaos_fleet_begun.run)
 """
 
 RETURN = r"""
@@ -40,10 +40,10 @@ _value:
 """
 
 
-def taking_part(host: str, run: str) -> bool:
-    return Ledger(str(run)).has(QUESTION, str(host))
+def participant(host: str, run: str) -> bool:
+    return RunStore(str(run)).has(QUERY, str(host))
 
 
 class TestModule:
     def tests(self) -> dict[str, Callable[..., bool]]:
-        return {"taking_part": taking_part}
+        return {"participant": participant}

@@ -13,7 +13,7 @@ from ..module_utils._kernel.resolver import resolve
 from . import run_cache
 from .ssh_routes import Endpoint, route
 
-Onward = dict[str, list[int]]
+Downstream = dict[str, list[int]]
 
 _CONTROLLER = ""
 _SSH_CONNECTIONS = ("ssh", "smart", "paramiko", "paramiko_ssh", "libssh", "network_cli")
@@ -49,26 +49,28 @@ def _survey(hostvars: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]
         for source, hop in zip([_CONTROLLER, *(hop.host for hop in hops)], hops):
             next_hops.setdefault(source, {}).setdefault(hop.host, set()).add(hop.port)
     return {
-        "onward": {source: {host: list(ports) for host, ports in hops.items()} for source, hops in next_hops.items()},
+        "next_hops": {
+            source: {host: list(ports) for host, ports in hops.items()} for source, hops in next_hops.items()
+        },
         "hosts": {name: hops[-1].host for name, hops in routes.items() if hops},
         "jump_addresses": resolve(next_hops.keys() - {_CONTROLLER}),
     }
 
 
-def onward_from(task_vars: Mapping[str, Any], name: str, is_controller: bool) -> Onward:
+def downstream_of(task_vars: Mapping[str, Any], name: str, is_controller: bool) -> Downstream:
     """A jump host is known by its inventory name, by the name that SSH uses for it, or by an address of that name."""
     names = task_vars["groups"]["all"]
     if names == [name] and not is_controller:
         return {}
-    survey = run_cache.once(lambda: _survey(task_vars["hostvars"], names), "onward", names)
+    survey = run_cache.once(lambda: _survey(task_vars["hostvars"], names), "downstream", names)
     sources = {_CONTROLLER} if is_controller else set()
-    if survey["onward"].keys() - {_CONTROLLER}:
+    jumps = survey["next_hops"].keys() - {_CONTROLLER}
+    if jumps:
         host = survey["hosts"].get(name, name)
         known_as = {name, host, *run_cache.once(lambda: resolve([host]).get(host, []), "addresses", host)}
-        jumps = survey["onward"].keys() - {_CONTROLLER}
         sources |= {jump for jump in jumps if known_as & {jump, *survey["jump_addresses"].get(jump, ())}}
-    onward: Onward = {}
+    downstream: Downstream = {}
     for source in sorted(sources):
-        for host, ports in survey["onward"].get(source, {}).items():
-            onward.setdefault(host, []).extend(ports)
-    return onward
+        for host, ports in survey["next_hops"].get(source, {}).items():
+            downstream.setdefault(host, []).extend(ports)
+    return downstream

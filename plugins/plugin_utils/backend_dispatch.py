@@ -9,7 +9,7 @@ from ansible.errors import AnsibleActionFail
 
 Json = dict[str, Any]
 
-OURS = "chaos.network"
+_OURS = "chaos.network"
 _VARIABLE = "chaos_impairer"
 
 
@@ -20,13 +20,13 @@ def impairer_of(action: Any) -> str | None:
         written = variables["hostvars"][delegate].get(_VARIABLE)
     else:
         written = action._templar.template(variables.get(_VARIABLE))
-    name = OURS if written is None else str(written).strip().lower() or OURS
+    name = _OURS if written is None else str(written).strip().lower() or _OURS
     if not re.fullmatch(r"\w+\.\w+", name, re.ASCII):
         raise AnsibleActionFail(f"{_VARIABLE}: {written!r} is not the name of a collection. Write it like acme.shaper.")
-    return None if name == OURS else name
+    return None if name == _OURS else name
 
 
-def run_module(action: Any, module: str, arguments: Json, check_mode: bool = False) -> Json:
+def _run_module(action: Any, module: str, arguments: Json, check_mode: bool) -> Json:
     """Through its action plugin, if it has one, and over the connection of `action`."""
     loaders = action._shared_loader_obj
     task = action._task.copy()
@@ -44,13 +44,17 @@ def run_module(action: Any, module: str, arguments: Json, check_mode: bool = Fal
     return dict(handler.run(task_vars=action._task_vars))
 
 
-def hand_over(action: Any, impairer: str, module: str, arguments: Json, check_mode: bool = False) -> Json:
+def run_ours(action: Any, module: str, arguments: Json, check_mode: bool = False) -> Json:
+    return _run_module(action, f"{_OURS}.{module}", arguments, check_mode)
+
+
+def run_theirs(action: Any, impairer: str, module: str, arguments: Json, check_mode: bool = False) -> Json:
     """What the impairer lacks is a failure that names it and the host, and never a skipped task."""
     whose = f"{impairer}, the {_VARIABLE} of {action._task.delegate_to or action._task_vars['inventory_hostname']},"
     if not action._shared_loader_obj.module_loader.has_plugin(f"{impairer}.{module}"):
         return {"failed": True, "msg": f"{whose} has no module {module}. Install a collection that has, or unset that."}
     given = {key: value for key, value in arguments.items() if key != "controller"}
-    result = run_module(action, f"{impairer}.{module}", given, check_mode)
+    result = _run_module(action, f"{impairer}.{module}", given, check_mode)
     if result.pop("skipped", False) or result.get("failed"):
         result.update(failed=True, msg=f"{whose} could not do this: {result.get('msg', 'it gave no reason.')}")
     return result

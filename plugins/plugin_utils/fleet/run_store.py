@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from .. import run_cache
-from .job import Job, Json
+from .job import FleetJob, Json
 
-QUESTION, ORDER = "question", "order"
+QUERY, HOST_PLAN = "query", "host_plan"
 
 
-class Ledger:
+class RunStore:
     def __init__(self, name: str) -> None:
         self.name = name
         self._directory = run_cache.path_for("fleet", name)
@@ -28,12 +28,12 @@ class Ledger:
     def _path(self, page: str, host: str) -> Path:
         return self._directory / f"{page}-{hashlib.sha256(host.encode()).hexdigest()}"
 
-    def open(self, job: Job) -> None:
+    def open(self, job: FleetJob) -> None:
         self._directory.mkdir()
         (self._directory / "job").write_bytes(pickle.dumps(job))
 
-    def job(self) -> Job:
-        job: Job = pickle.loads((self._directory / "job").read_bytes())
+    def job(self) -> FleetJob:
+        job: FleetJob = pickle.loads((self._directory / "job").read_bytes())
         return job
 
     def write(self, page: str, host: str, value: Json) -> None:

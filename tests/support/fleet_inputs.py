@@ -1,10 +1,10 @@
 """Variables, inventories and hosts' answers for the fleet's jobs, which do no I/O."""
 
-from ansible_collections.chaos.network.plugins.plugin_utils.fleet.job import Scene, Surveys
+from ansible_collections.chaos.network.plugins.plugin_utils.fleet.job import InventoryContext, Surveys
 from ansible_collections.chaos.network.plugins.plugin_utils.fleet.variables import structured
 
 
-def scene(groups, playing=None, typed=(), **variables):
+def context(groups, playing=None, typed=(), **variables):
     """A pattern is groups and hosts with commas between."""
     hosts = list({host: None for members in groups.values() for host in members})
     groups = {"all": hosts, **groups}
@@ -18,7 +18,7 @@ def scene(groups, playing=None, typed=(), **variables):
     def tables(name):
         return [variable(name)] if name in variables else []
 
-    return Scene(variable, tables, groups, matching, hosts if playing is None else playing, typed)
+    return InventoryContext(variable, tables, groups, matching, hosts if playing is None else playing, typed)
 
 
 def answer(management=(), applied=None, foreign=(), layers=(), more=None, **addresses):
@@ -47,4 +47,4 @@ def surveys(errors=None, routed=(), **answers):
 
 
 def rules(plan):
-    return {host: order["change"]["rules"] for host, order in plan.orders.items() if "change" in order}
+    return {host: host_plan["change"]["rules"] for host, host_plan in plan.host_plans.items() if "change" in host_plan}
