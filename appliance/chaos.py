@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .command import arguments, lines
+from .command import arguments, lines, monitor
 from .command.client import Client, CommandError
 
 _INTERRUPTED = 130
@@ -37,8 +37,6 @@ def _capabilities(client: Client, given: argparse.Namespace) -> None:
 
 
 def _monitor(client: Client, given: argparse.Namespace) -> None:
-    from .command import monitor
-
     monitor.run(client, given.ports, given.interval, given.count, given.json)
 
 

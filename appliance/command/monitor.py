@@ -8,19 +8,11 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
 
 from ...plugins.module_utils._model.ports import PORTS
 from . import rates
 from .client import Client, CommandError
-
-
-class Sample(NamedTuple):
-    """`ports` is the answer to /v1/ports. With a `trouble`, chaosd gave none."""
-
-    rates: dict[str, rates.Rates]
-    ports: dict[str, Any]
-    trouble: str = ""
+from .rates import Sample
 
 
 def _samples(client: Client, ports: Sequence[str], interval_s: float) -> Iterator[Sample]:
@@ -63,6 +55,7 @@ def run(client: Client, ports: Sequence[str], interval_s: float, count: int | No
     if as_json or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
         _print(samples, as_json)
     else:
+        # Loading Rich would add a third to the start of every other command.
         from .screen import draw
 
         draw(samples, shown, interval_s)

@@ -21,6 +21,14 @@ class Rates(NamedTuple):
     backlog_bytes: int
 
 
+class Sample(NamedTuple):
+    """`ports` is the answer to /v1/ports. With a `trouble`, chaosd gave none."""
+
+    rates: dict[str, Rates]
+    ports: dict[str, Any]
+    trouble: str = ""
+
+
 def on_the_way_to(port: str, rules: Iterable[Json]) -> list[Json]:
     """What leaves by one port came in by the other, so that one's ingress rules act on it too."""
     return [rule for rule in rules if (rule["port"] == port) == (rule["direction"] == EGRESS)]

@@ -6,7 +6,6 @@ import collections
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.live import Live
@@ -16,9 +15,7 @@ from rich.text import Text
 
 from ...plugins.module_utils._model.ports import PORTS
 from . import lines, rates
-
-if TYPE_CHECKING:
-    from .monitor import Sample
+from .rates import Sample
 
 _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ..::++##"
 _COLOURS = {"throughput": "green", "packets": "cyan", "drops": "red", "backlog": "yellow"}

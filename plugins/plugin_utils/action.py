@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._kernel.logins import SSH_PORT
 from . import backend_dispatch, inline, run_cache
+from .bundled_pyroute2 import pyroute2_archive
 from .downstream_hosts import downstream_of, uses_ssh
 
 Json = dict[str, Any]
+
+
+def _names_a_profile(arguments: Json) -> bool:
+    lists = (arguments.get(key) for key in ("rules", "steps"))
+    items = (item for listed in lists if isinstance(listed, list) for item in listed)
+    return any(isinstance(item, Mapping) and item.get("profile") is not None for item in (arguments, *items))
 
 
 class ChaosAction(ActionBase):
@@ -47,8 +54,6 @@ class ChaosAction(ActionBase):
         return path
 
     def _bring_pyroute2(self) -> Json:
-        from .bundled_pyroute2 import pyroute2_archive
-
         archive = pyroute2_archive()
         if not archive:
             return {}
@@ -78,11 +83,9 @@ class ChaosAction(ActionBase):
 
     def module_arguments(self) -> Json:
         arguments = inline.expanded(self._task.args)
-        if "chaos_profiles" not in self._task_vars:
-            return arguments
-        from .own_profiles import added
-
-        return added(arguments, lambda: self._templar.template(self._task_vars["chaos_profiles"]))
+        if "chaos_profiles" in self._task_vars and arguments.get("profiles") is None and _names_a_profile(arguments):
+            arguments["profiles"] = self._templar.template(self._task_vars["chaos_profiles"])
+        return arguments
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
+from ansible.plugins.loader import connection_loader
 
 from ..module_utils._kernel.resolver import resolve
 from . import run_cache
@@ -40,8 +41,6 @@ def _route(name: str, variables: Mapping[str, Any]) -> list[Endpoint]:
 
 def _survey(hostvars: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     """Each machine's next hops, the address of each inventory host, and the addresses of the jump hosts."""
-    from ansible.plugins.loader import connection_loader
-
     connection_loader.get("ssh", class_only=True)
     routes = {name: _route(name, hostvars[name]) for name in names}
     next_hops: dict[str, dict[str, set[int | None]]] = {}

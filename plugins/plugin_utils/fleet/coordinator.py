@@ -13,7 +13,7 @@ from ...module_utils._model.divergence import FOREIGN_STATE
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.units import SECOND
 from ...module_utils._model.values import read
-from . import variables
+from . import link_jobs, site_jobs, sites, status, variables
 from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, some
 from .run_store import HOST_PLAN, QUERY, RunStore
 
@@ -28,8 +28,6 @@ _SILENT = "It gave no answer in time."
 
 
 def _job(kind: str, context: InventoryContext) -> FleetJob:
-    from . import link_jobs, site_jobs, sites, status
-
     if kind == STATUS:
         return status.Status(context)
     absent = variables.is_absent(context, f"{kind}_state")
