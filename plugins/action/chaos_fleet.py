@@ -30,8 +30,11 @@ class ActionModule(ActionBase):
         return None if written is None else inventory_context.plain(PREFIX + name, self._templar.template(written))
 
     def _begin(self, job: str) -> RunStore:
-        if self._task.get_play().strategy.rpartition(".")[2] in ("free", "host_pinned"):
-            raise InputError("Hosts must take each step together. Use `strategy: linear` in this play.")
+        strategy = self._task.get_play().strategy
+        if strategy.rpartition(".")[2] in ("free", "host_pinned"):
+            raise InputError(
+                "Hosts must take each step together. Use `strategy: linear` in this play.", "strategy", strategy
+            )
         return coordinator.begin(job, inventory_context.of(self))
 
     def _take(self, step: str, store: RunStore) -> Json:

@@ -33,7 +33,9 @@ class ActionModule(ChaosAction):
         try:
             found = self._find_needle("files", name)
         except AnsibleError:
-            raise InputError(f"trace: {name!r} is not on the controller. Give its path, or put it in files/.") from None
+            raise InputError(
+                f"trace: {name!r} is not on the controller. Give its path, or put it in files/.", "trace", name
+            ) from None
         local = self._loader.get_real_file(found) if Path(found).is_file() else found
         with script.opened("trace", local) as file:
             digest = hashlib.sha256()

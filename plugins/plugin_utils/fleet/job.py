@@ -79,5 +79,6 @@ def require_playing(context: InventoryContext, hosts: Iterable[str]) -> None:
     if missing:
         raise InputError(
             f"The change needs {some(missing)}, which this play leaves out or has lost. "
-            "Run it on all its hosts at once: check `hosts`, `serial` and `--limit`."
+            "Run it on all its hosts at once: check `hosts`, `serial` and `--limit`.",
+            None,
         )

@@ -37,14 +37,16 @@ class _LinkJob(FleetJob):
         sender = context.variable("from")
         self._sender = None if sender is None else read("chaos_from", sender, values.text)
         if self._sender:
-            self._keep_senders_links()
+            self._keep_links_of(self._sender)
         self.queries = links.queries(context, self._links)
 
-    def _keep_senders_links(self) -> None:
+    def _keep_links_of(self, sender: str) -> None:
         own = [link for link in self._links if self._ways(link)]
         if not own or (not self._all and len(own) < len(self._links)):
             ends = {end.host: None for link in self._links if link not in own for end in link.ends}
-            raise InputError(f"chaos_from: {self._sender!r} is no endpoint of the link. Use one of {some(ends)}.")
+            raise InputError(
+                f"chaos_from: {sender!r} is no endpoint of the link. Use one of {some(ends)}.", "chaos_from", sender
+            )
         self._links = own
 
     def _ways(self, link: DeclaredLink) -> list[int]:
@@ -64,7 +66,9 @@ def _halves(given: Json, own_profiles: object) -> list[Json]:
     explicit = {key: value for key, value in given.items() if key not in ("profile", "uplink")}
     if "profile" not in given:
         if "uplink" in given:
-            raise InputError("uplink does nothing without chaos_profile. Add that, or remove it.")
+            raise InputError(
+                "uplink does nothing without chaos_profile. Add that, or remove it.", "uplink", given["uplink"]
+            )
         return [explicit, explicit]
     displaced = {"loss", "gemodel"} if explicit.keys() & {"loss", "gemodel"} else set()
     halves = [
@@ -81,11 +85,13 @@ class Impair(_LinkJob):
     def __init__(self, context: InventoryContext) -> None:
         super().__init__(context)
         if self._all:
-            raise InputError("chaos_link: 'all' is only for repair and status. Name each link to impair.")
+            raise InputError(
+                "chaos_link: 'all' is only for repair and status. Name each link to impair.", "chaos_link", links.ALL
+            )
         given = _given(context, variables.LINK_OPTIONS)
         if not given.keys() & {"profile", *options.OPTIONS}:
             listed = ", ".join(PREFIX + name for name in (*options.EFFECTS, "profile"))
-            raise InputError(f"There is no impairment to set. Give one of {listed}.")
+            raise InputError(f"There is no impairment to set. Give one of {listed}.", None)
         variables.require_units(PREFIX, given)
         self._layer = given.pop("layer", DEFAULT_LAYER)
         with variables.named_with(PREFIX):
@@ -94,7 +100,7 @@ class Impair(_LinkJob):
                 request.read_impair({**half, "interface": "any", "layer": self._layer, "state": request.MERGED})
         for link in self._links:
             if obstacle := link.obstacle(self._inventory):
-                raise InputError(f"The link {link.name} cannot be impaired. {obstacle}")
+                raise InputError(f"The link {link.name} cannot be impaired. {obstacle}", "chaos_link", link.name)
             require_playing(context, (host for host, _interface in link.interfaces() if host in self._inventory))
 
     def _refusals(self, located: Placement, surveys: Surveys) -> Iterator[str]:

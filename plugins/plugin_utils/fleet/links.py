@@ -88,7 +88,7 @@ def _address(value: object) -> str:
 
 def _required(path: str, written: Json, key: str) -> str:
     if key not in written:
-        raise InputError(f"{path}.{key} is missing. Add it.")
+        raise InputError(f"{path}.{key} is missing. Add it.", f"{path}.{key}")
     return read(f"{path}.{key}", written[key], _name)
 
 
@@ -103,21 +103,26 @@ def _via(path: str, value: object, hosts: Sequence[str]) -> tuple[str, dict[str,
     written = variables.present(path, value if isinstance(value, Mapping) else {"host": value}, ("host", "interfaces"))
     host = _required(path, written, "host")
     if host in hosts:
-        raise InputError(f"{path}: {host!r} is an endpoint. Name a host between the two, or leave `via` out.")
+        raise InputError(
+            f"{path}: {host!r} is an endpoint. Name a host between the two, or leave `via` out.", path, host
+        )
     facing = variables.present(f"{path}.interfaces", written.get("interfaces", {}), hosts)
     return host, {end: read(f"{path}.interfaces.{end}", name, _interface) for end, name in facing.items()}
 
 
 def _link(path: str, value: object) -> DeclaredLink:
     written = variables.present(path, value, ("name", "endpoints", "via"))
-    name, listed = _required(path, written, "name"), written.get("endpoints")
+    name = _required(path, written, "name")
     if name.lower() == ALL:
-        raise InputError(f"{path}.name: {name!r} stands for every link. Choose another.")
+        raise InputError(f"{path}.name: {name!r} stands for every link. Choose another.", f"{path}.name", name)
+    ends, listed = f"{path}.endpoints", written.get("endpoints")
     if not isinstance(listed, list) or len(listed) != 2:
-        raise InputError(f"{path}.endpoints is not a list of two. Write each like `{{host: web1, interface: eth1}}`.")
-    first, second = (_endpoint(f"{path}.endpoints[{at}]", end) for at, end in enumerate(listed))
+        raise InputError(
+            f"{ends} is not a list of two. Write each like `{{host: web1, interface: eth1}}`.", ends, listed
+        )
+    first, second = (_endpoint(f"{ends}[{at}]", end) for at, end in enumerate(listed))
     if first.host == second.host:
-        raise InputError(f"{path}.endpoints: both are on {first.host}. Name two hosts.")
+        raise InputError(f"{ends}: both are on {first.host}. Name two hosts.", ends, listed)
     if "via" not in written:
         return DeclaredLink(name, (first, second))
     return DeclaredLink(name, (first, second), *_via(f"{path}.via", written["via"], (first.host, second.host)))
@@ -129,7 +134,9 @@ def declared(context: InventoryContext) -> dict[str, DeclaredLink]:
     for path, row in variables.rows(context, "links"):
         link = _link(path, row)
         if links.setdefault(link.name.lower(), link) != link:
-            raise InputError(f"{path}.name: two different links are called {link.name!r}. Rename one.")
+            raise InputError(
+                f"{path}.name: two different links are called {link.name!r}. Rename one.", f"{path}.name", link.name
+            )
     return links
 
 
@@ -140,12 +147,14 @@ def chosen(context: InventoryContext, default: str | None = None) -> tuple[list[
     written = context.variable("link")
     names = read("chaos_link", (default or []) if written is None else written, values.items)
     if not names:
-        raise InputError(f"chaos_link is missing. Name a link, as in `-e chaos_link=edge`. {known}")
+        raise InputError(
+            f"chaos_link is missing. Name a link, as in `-e chaos_link=edge`. {known}", "chaos_link", written
+        )
     if [name.lower() for name in names] == [ALL]:
         return list(links.values()), True
     for name in names:
         if name.lower() not in links:
-            raise InputError(f"chaos_link: {name!r} is no link. {known}")
+            raise InputError(f"chaos_link: {name!r} is no link. {known}", "chaos_link", name)
     return [links[name] for name in dict.fromkeys(map(str.lower, names))], False
 
 

@@ -85,9 +85,10 @@ class Wan(_LayerJob):
         if not self._table:
             raise InputError(
                 "chaos_wan_paths is missing or empty. Write it like `[{between: [eu, us], rtt: 80ms}]`, "
-                "or remove the rules with `chaos_wan_state: absent`."
+                "or remove the rules with `chaos_wan_state: absent`.",
+                option=sites.PATHS,
             )
-        super().__init__(context, WAN, "chaos_wan_paths", _table_members(context, self._table))
+        super().__init__(context, WAN, sites.PATHS, _table_members(context, self._table))
         self.warnings += [f"The site {site} has no hosts." for site, hosts in self._members.items() if not hosts]
 
     def rules(self, site: str, addresses: Mapping[str, str]) -> Iterator[Json]:
@@ -98,7 +99,7 @@ class Wan(_LayerJob):
 
 class Partition(_LayerJob):
     def __init__(self, context: InventoryContext) -> None:
-        super().__init__(context, PARTITION, "chaos_partition_sides", sites.read_sides(context))
+        super().__init__(context, PARTITION, sites.SIDES, sites.read_sides(context))
         self._one_way = read("chaos_partition_one_way", context.variable("partition_one_way") or False, values.flag)
 
     def rules(self, site: str, addresses: Mapping[str, str]) -> Iterator[Json]:

@@ -17,6 +17,7 @@ from . import variables
 from .job import InventoryContext, Json, some
 
 WAN, PARTITION = "wan", "partition"
+PATHS, SIDES, _ADDRESSES = "chaos_wan_paths", "chaos_partition_sides", "chaos_host_addresses"
 
 Pair = tuple[str, str]
 Members = Mapping[str, Sequence[str]]
@@ -28,9 +29,9 @@ def _sites(path: str, value: object, context: InventoryContext) -> list[str]:
         if name not in context.groups:
             close = difflib.get_close_matches(name.lower(), context.groups, 1)
             remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of {some(context.groups)}."
-            raise InputError(f"{path}: {name!r} is no inventory group. {remedy}")
+            raise InputError(f"{path}: {name!r} is no inventory group. {remedy}", path, name)
     if not 0 < len(names) <= MAX_RULES:
-        raise InputError(f"{path} names {len(names)} sites. Give from 1 to {MAX_RULES}.")
+        raise InputError(f"{path} names {len(names)} sites. Give from 1 to {MAX_RULES}.", path, value)
     return names
 
 
@@ -40,13 +41,13 @@ def _figures(path: str, written: Json, own_profiles: object) -> tuple[Json, Json
     given = options.read_options(f"{path}.", written, merging=False)
     if "rtt" in written:
         if "delay" in written:
-            raise InputError(f"{path}: rtt and delay are two ways to say the same. Give only one.")
+            raise InputError(f"{path}: rtt and delay are two ways to say the same. Give only one.", path, written)
         given["delay"] = read(f"{path}.rtt", written["rtt"], units.duration(units.DAY)) // 2
     if "profile" in written:
         profile = profiles.find(f"{path}.profile", written["profile"], own_profiles)
         return profile.under(given, upload=True), profile.under(given, upload=False)
     if not given:
-        raise InputError(f"{path} has no impairment. Give it one, such as `rtt: 80ms`.")
+        raise InputError(f"{path} has no impairment. Give it one, such as `rtt: 80ms`.", path, written)
     return given, given
 
 
@@ -57,10 +58,13 @@ def _ways(path: str, written: Json, context: InventoryContext) -> Iterator[tuple
         yield from (((sender, receiver), 0) for sender, receiver in itertools.product(*ends))
         return
     if "between" not in written or written.keys() & {"from", "to"}:
-        raise InputError(f"{path} needs either `between: [eu, us]`, or both `from` and `to`. Give one of the two.")
-    names = _sites(f"{path}.between", written["between"], context)
+        raise InputError(
+            f"{path} needs either `between: [eu, us]`, or both `from` and `to`. Give one of the two.", path, written
+        )
+    path = f"{path}.between"
+    names = _sites(path, written["between"], context)
     if len(names) < 2:
-        raise InputError(f"{path}.between names one site. Give two, or `[{names[0]}, {names[0]}]` for within it.")
+        raise InputError(f"{path} names one site. Give two, or `[{names[0]}, {names[0]}]` for within it.", path, names)
     for first, second in itertools.combinations(names, 2):
         yield (first, second), 0
         if first != second:
@@ -77,7 +81,9 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
         for pair, way in _ways(path, written, context):
             first, earlier = found.setdefault(pair, {}).setdefault("from" in written, (path, figures[way]))
             if earlier != figures[way]:
-                raise InputError(f"{first} and {path} differ about the way from {pair[0]} to {pair[1]}. Keep one.")
+                raise InputError(
+                    f"{first} and {path} differ about the way from {pair[0]} to {pair[1]}. Keep one.", path, row
+                )
     table = {}
     for pair, entries in found.items():
         path, top = entries[max(entries)]
@@ -85,23 +91,27 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
         table[pair] = options.spell(options.build(f"{path}.", given, top))
     for site, count in Counter(sender for sender, _receiver in table).most_common(1):
         if count > MAX_RULES:
-            raise InputError(f"chaos_wan_paths: {site} has paths to {count} sites. The limit is {MAX_RULES}.")
+            raise InputError(f"{PATHS}: {site} has paths to {count} sites. The limit is {MAX_RULES}.", PATHS, site)
     return table
 
 
 def read_sides(context: InventoryContext) -> dict[str, list[str]]:
     """A list's items are host patterns. In one piece of text, commas part the sides."""
-    path, written = "chaos_partition_sides", context.variable("partition_sides")
+    path, written = SIDES, context.variable("partition_sides")
     if isinstance(written, list):
         sides = [",".join(read(f"{path}[{at}]", side, values.items)) for at, side in enumerate(written)]
     else:
         sides = [] if written is None else read(path, written, values.items)
     if len(set(sides)) < 2:
-        raise InputError(f'{path} needs two sides or more. Write it like [eu, us], or [db1, "all:!db1"].')
+        raise InputError(
+            f'{path} needs two sides or more. Write it like [eu, us], or [db1, "all:!db1"].', path, written
+        )
     members = {side: context.matching(side) if side else [] for side in sides}
     for side, hosts in members.items():
         if not hosts:
-            raise InputError(f"{path}: {side!r} matches no host. Give a host, a group or a pattern of them.")
+            raise InputError(
+                f"{path}: {side!r} matches no host. Give a host, a group or a pattern of them.", path, side
+            )
     return members
 
 
@@ -110,7 +120,9 @@ def site_of_each(path: str, members: Members) -> dict[str, str]:
     for site, hosts in members.items():
         for host in hosts:
             if found.setdefault(host, site) != site:
-                raise InputError(f"{path}: {host} is in both {found[host]!r} and {site!r}. Put it in only one.")
+                raise InputError(
+                    f"{path}: {host} is in both {found[host]!r} and {site!r}. Put it in only one.", path, host
+                )
     return found
 
 
@@ -125,9 +137,9 @@ def _is_usable(address: str) -> bool:
 def _own(host: str, answer: Json) -> list[str]:
     """Behind NAT, the address that Ansible connects to is on no interface, and others may use it too."""
     if answer.get("given_addresses") is not None:
-        path = f"chaos_host_addresses of {host}"
-        listed = read(path, answer["given_addresses"], values.items)
-        with variables.named_with(f"{path}: "):
+        with variables.named_with("", _ADDRESSES):
+            listed = read(f"{_ADDRESSES} of {host}", answer["given_addresses"], values.items)
+        with variables.named_with(f"{_ADDRESSES} of {host}: ", _ADDRESSES):
             read_match("match", {"dst": listed}, [])
         return listed
     interface = answer.get("given_interface")
@@ -148,11 +160,15 @@ def addresses(members: Members, answers: Mapping[str, Json]) -> dict[str, str]:
     claims = Counter(address for found in claimed.values() for address in found)
     lost = [host for host, found in own.items() if not any(claims[address] == 1 for address in found)]
     if lost:
-        raise InputError(f"No address tells {some(lost)} from the other groups. Set chaos_host_addresses there.")
+        raise InputError(
+            f"No address tells {some(lost)} from the other groups. Set chaos_host_addresses there.", _ADDRESSES
+        )
     formatted = {}
     for site, found in claimed.items():
         if len(found) > MAX_MATCH_ITEMS:
-            raise InputError(f"{site} has over {MAX_MATCH_ITEMS} addresses. Give networks in chaos_host_addresses.")
+            raise InputError(
+                f"{site} has over {MAX_MATCH_ITEMS} addresses. Give networks in chaos_host_addresses.", _ADDRESSES
+            )
         # They are not joined into networks here, because neighbours may have different routes.
         formatted[site] = ",".join(sorted(address for address in found if claims[address] == 1))
     return {site: listed for site, listed in formatted.items() if listed}

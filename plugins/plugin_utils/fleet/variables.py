@@ -42,25 +42,30 @@ def structured(path: str, value: Any) -> Any:
     except yaml.YAMLError:
         raise InputError(
             f"{path}: {value[:80]!r} is not whole. `-e name=value` ends a value at a space, "
-            f"""so write `-e '{{"{path}": ...}}'`."""
+            f"""so write `-e '{{"{path}": ...}}'`.""",
+            path,
+            value,
         ) from None
 
 
 def require_units(prefix: str, written: Mapping[str, Any]) -> None:
     """`-e 'delay=1 s'` arrives as `1`, which a module would take for a millisecond."""
     for name in _TIMES:
-        number = str(written.get(name, "")).strip()
+        path, number = prefix + name, str(written.get(name, "")).strip()
         if re.fullmatch(r"\+?[0-9.,]+(e[+-]?[0-9]+)?", number) and re.search("[1-9]", number):
-            raise InputError(f"{prefix}{name}: {number!r} needs a unit. Write {number}ms or {number}s, with no space.")
+            raise InputError(
+                f"{path}: {number!r} needs a unit. Write {number}ms or {number}s, with no space.", path, written[name]
+            )
 
 
 @contextlib.contextmanager
-def named_with(prefix: str) -> Iterator[None]:
-    """Makes the model's errors name the variable, where they name the option."""
+def named_with(prefix: str, variable: str | None = None) -> Iterator[None]:
+    """Makes the model's errors name the variable, not the option. `variable` overrides their `option`."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{prefix}{error}") from None
+        option = variable or (error.option and prefix + error.option)
+        raise InputError(f"{prefix}{error}", option, error.value) from None
 
 
 def is_absent(context: InventoryContext, name: str) -> bool:
@@ -70,12 +75,13 @@ def is_absent(context: InventoryContext, name: str) -> bool:
 
 def rows(context: InventoryContext, name: str) -> Iterator[tuple[str, Any]]:
     """The rows of a table, each with its path. Groups may define different parts of it."""
+    path = PREFIX + name
     for table in context.tables(name):
         if not isinstance(table, list):
-            raise InputError(f"{PREFIX}{name} is not a list. Put `- ` before each entry.")
+            raise InputError(f"{path} is not a list. Put `- ` before each entry.", path, table)
         if len(table) > MAX_ROWS:
-            raise InputError(f"{PREFIX}{name}: {len(table)} entries are too many. Give at most {MAX_ROWS}.")
-        yield from ((f"{PREFIX}{name}[{at}]", row) for at, row in enumerate(table) if row is not None)
+            raise InputError(f"{path}: {len(table)} entries are too many. Give at most {MAX_ROWS}.", path, table)
+        yield from ((f"{path}[{at}]", row) for at, row in enumerate(table) if row is not None)
 
 
 def present(path: str, written: object, known: Collection[str]) -> dict[str, Any]:
@@ -89,9 +95,15 @@ def refuse_slips(typed: Collection[str]) -> None:
         if not variable.lower().startswith(PREFIX) or variable.removeprefix(PREFIX) in _KNOWN:
             continue
         if name in vars(EVERYTHING):
-            raise InputError(f"""{variable} is not a variable. Write `-e '{{"chaos_match": {{"{name}": ...}}}}'`.""")
+            raise InputError(
+                f"""{variable} is not a variable. Write `-e '{{"chaos_match": {{"{name}": ...}}}}'`.""", variable
+            )
         if name in IMPAIR_KEYS and name not in _KNOWN:
-            raise InputError(f"{variable} is not a variable of the playbooks. Remove it, or use chaos_impair.")
+            raise InputError(
+                f"{variable} is not a variable of the playbooks. Remove it, or use chaos_impair.", variable
+            )
         close = difflib.get_close_matches(name, _KNOWN, 1, cutoff=0.8)
         if close:
-            raise InputError(f"{variable} is not a variable. Did you mean `{PREFIX}{close[0]}`? If not, rename it.")
+            raise InputError(
+                f"{variable} is not a variable. Did you mean `{PREFIX}{close[0]}`? If not, rename it.", variable
+            )

@@ -189,3 +189,23 @@ def test_status_never_calls_a_host_clean_that_it_did_not_read():
 
     assert plan.data["lines"] == ["edge  a@eth1 <-> b@eth2  a->b: clean  b->a: unreachable"]
     assert plan.warnings == ["Partial scan. Could not fully read edge."]
+
+
+@pytest.mark.parametrize(
+    ("given", "option", "value"),
+    [
+        ({"link": "egde"}, "chaos_link", "egde"),
+        ({"delay": 50}, "chaos_delay", 50),
+        ({"delay": None}, None, None),
+        ({"uplink": "egress"}, "chaos_uplink", "egress"),
+        ({"from": "box"}, "chaos_from", "box"),
+        ({"match": "{port:"}, "chaos_match", "{port:"),
+        ({"links": [{**EDGE, "via": "a"}]}, "chaos_links[0].via", "a"),
+        ({"links": [EDGE, {**EDGE, "endpoints": ENDS[:1]}]}, "chaos_links[1].endpoints", ENDS[:1]),
+    ],
+)
+def test_an_error_carries_its_variable_and_value(given, option, value):
+    with pytest.raises(InputError) as raised:
+        job(Impair, **{"delay": "5ms", **given})
+
+    assert (raised.value.option, raised.value.value) == (option, value)

@@ -197,3 +197,27 @@ def test_a_removal_fails_for_a_silent_host_unless_that_is_known_to_be_outside():
     assert with_table.host_plans == {name: {"clear": [{"layer": "wan"}]} for name in "ex"}
     assert with_table.failures == ["u: It is gone."]
     assert (list(without.host_plans), len(without.failures)) == (["x"], 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "variables", "option", "value"),
+    [
+        (Wan, {"wan_paths": [{"between": ["eu", "US"], "rtt": "1ms"}]}, "chaos_wan_paths[0].between", "US"),
+        (Wan, {"wan_paths": [{"between": ["eu", "us"], "rtt": 80}]}, "chaos_wan_paths[0].rtt", 80),
+        (Partition, {"partition_sides": ["eu", "empty"]}, "chaos_partition_sides", "empty"),
+        (Partition, {"partition_sides": ["eu", "us"], "partition_expire": 60}, "chaos_partition_expire", 60),
+    ],
+)
+def test_an_error_carries_its_variable_and_value(kind, variables, option, value):
+    with pytest.raises(InputError) as raised:
+        kind(context(GROUPS, **variables))
+
+    assert (raised.value.option, raised.value.value) == (option, value)
+
+
+@pytest.mark.parametrize("addresses", [True, ["10.0.0.999"]])
+def test_a_hosts_bad_addresses_name_the_host_in_the_message_and_not_in_the_option(addresses):
+    with pytest.raises(InputError, match=r"^chaos_host_addresses of u: ") as raised:
+        planned(wan(*TABLE), u={**HOSTS["u"], "given_addresses": addresses})
+
+    assert raised.value.option == "chaos_host_addresses"
