@@ -2,16 +2,14 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.errors import ChaosError
 from ..plugin_utils import bundle, wheels
+from ..plugin_utils.backend_dispatch import Json
 from ..plugin_utils.service_files import service_files
-
-Json = dict[str, Any]
 
 _ON_CONTROLLER = ("files", "requirements", "wheels", "service")
 

@@ -12,7 +12,8 @@ from ..module_utils._model.errors import InputError
 from ..module_utils._model.values import read, text
 from ..module_utils._scenario import script
 from ..plugin_utils import run_cache
-from ..plugin_utils.action import ChaosAction, Json
+from ..plugin_utils.action import ChaosAction
+from ..plugin_utils.backend_dispatch import Json
 
 # A module's arguments go to the target's log.
 _MOST_INLINE_BYTES = 8192

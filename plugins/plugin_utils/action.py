@@ -10,10 +10,9 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._kernel.logins import SSH_PORT
 from . import backend_dispatch, inline, run_cache
+from .backend_dispatch import Json
 from .bundled_pyroute2 import pyroute2_archive
 from .downstream_hosts import downstream_of, uses_ssh
-
-Json = dict[str, Any]
 
 
 def _names_a_profile(arguments: Json) -> bool:

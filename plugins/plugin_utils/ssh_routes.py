@@ -54,15 +54,12 @@ def _may_reroute(arguments: tuple[str, ...]) -> bool:
     """Asking ssh costs a process for each host, so it is asked only where something could change the way."""
     if any(_REROUTING_ARGUMENT.search(word) for word in arguments):
         return True
+    usual = [SYSTEM_CONFIG]
     # ssh takes the home directory from the account, whatever $HOME says.
-    own = [Path(user.pw_dir, ".ssh/config") for user in _account()]
-    named = [Path(name).expanduser() for name in _config_option(arguments)[1:]]
-    return any(map(_reroutes, named or [*own, SYSTEM_CONFIG]))
-
-
-def _account() -> Iterator[pwd.struct_passwd]:
     with contextlib.suppress(KeyError):
-        yield pwd.getpwuid(os.getuid())
+        usual.append(Path(pwd.getpwuid(os.getuid()).pw_dir, ".ssh/config"))
+    named = [Path(name).expanduser() for name in _config_option(arguments)[1:]]
+    return any(map(_reroutes, named or usual))
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from ...module_utils._fleet.steps import APPLY, CONFIRM, DEFAULT_WITHIN_NS, REVE
 from ...module_utils._model.divergence import FOREIGN_STATE
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.units import SECOND
-from ...module_utils._model.values import read
+from ...module_utils._model.values import choice
 from . import link_jobs, site_jobs, sites, status, variables
 from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, some
 from .run_store import HOST_PLAN, QUERY, RunStore
@@ -30,7 +30,7 @@ _SILENT = "It gave no answer in time."
 def _job(kind: str, context: InventoryContext) -> FleetJob:
     if kind == STATUS:
         return status.Status(context)
-    absent = variables.is_absent(context, f"{kind}_state")
+    absent = variables.optional(context, f"{kind}_state", choice("present", "absent")) == "absent"
     if kind == LINK:
         return link_jobs.Repair(context) if absent else link_jobs.Impair(context)
     if absent:
@@ -40,8 +40,7 @@ def _job(kind: str, context: InventoryContext) -> FleetJob:
 
 def begin(kind: str, context: InventoryContext) -> RunStore:
     variables.refuse_slips(context.typed)
-    job, within = _job(kind, context), context.variable("confirm_within")
-    within_ns = None if within is None else read("chaos_confirm_within", within, read_within)
+    job, within_ns = _job(kind, context), variables.optional(context, "confirm_within", read_within)
     store = RunStore(uuid.uuid4().hex)
     store.open(job)
     store.write(_SETTINGS, "", {"within_ns": within_ns})
@@ -82,11 +81,8 @@ def plan(store: RunStore, routed: Callable[[], Collection[str]] = tuple) -> Json
 
 def is_due(store: RunStore, step: str, host: str) -> bool:
     """Whether the host has anything to do in this step, if all has gone well."""
-    if step == REHEARSE:
-        return True
-    return bool(
-        store.read(REHEARSE, host).get("writes") if step == APPLY else store.read(APPLY, host).get("unconfirmed")
-    )
+    earlier, sign = (REHEARSE, "writes") if step == APPLY else (APPLY, "unconfirmed")
+    return step == REHEARSE or bool(store.read(earlier, host).get(sign))
 
 
 def _failures(store: RunStore, step: str) -> list[str]:
@@ -97,14 +93,10 @@ def _failures(store: RunStore, step: str) -> list[str]:
     return [f"{some(hosts)}: {error}" for error, hosts in alike.items()]
 
 
-def _has_failed(store: RunStore, step: str) -> bool:
-    return bool(_failures(store, step))
-
-
 def failed_step(store: RunStore, before: str | None = None) -> str | None:
     """The first step that a host failed, among those before this one. One worker looks, for all."""
     for step in CHANGING_STEPS[: CHANGING_STEPS.index(before) if before else None]:
-        if store.once(step, functools.partial(_has_failed, store, step)):
+        if store.once(step, functools.partial(_failures, store, step)):
             return step
     return None
 
@@ -125,18 +117,14 @@ def _aftermath(store: RunStore, step: str) -> str:
         return "Nothing was changed."
     touched = [host for host in plan(store)["hosts"] if store.has(APPLY, host)]
     lost = [host for host in touched if _error(store.read(REVERT, host))]
+    if not lost:
+        return "Every host has its earlier rules again."
     # A host that is lost while it confirms may have heard that or not, and another impairer keeps no countdown.
     unsure = [host for host in lost if step == CONFIRM or store.read(SURVEY, host).get("impairer")]
     waiting = sorted(set(lost) - set(unsure))
-    if not lost:
-        return "Every host has its earlier rules again."
-    return " ".join(
-        [
-            *([f"{some(waiting)} will go back to the earlier rules within {within(store)}."] if waiting else []),
-            *([f"{some(unsure)} may keep the new rules: look with chaos.network.status."] if unsure else []),
-            "Every other host has its earlier rules.",
-        ]
-    )
+    sentences = [f"{some(waiting)} will go back to the earlier rules within {within(store)}."] if waiting else []
+    sentences += [f"{some(unsure)} may keep the new rules: look with chaos.network.status."] if unsure else []
+    return " ".join([*sentences, "Every other host has its earlier rules."])
 
 
 def _change_failure(store: RunStore, planned: Json, check_mode: bool) -> str | None:

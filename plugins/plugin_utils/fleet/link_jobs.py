@@ -34,8 +34,7 @@ class _LinkJob(FleetJob):
         super().__init__()
         self._inventory = set(context.groups["all"])
         self._links, self._all = links.chosen(context)
-        sender = context.variable("from")
-        self._sender = None if sender is None else read("chaos_from", sender, values.text)
+        self._sender = variables.optional(context, "from", values.text)
         if self._sender:
             self._keep_links_of(self._sender)
         self.queries = links.queries(context, self._links)
@@ -173,7 +172,6 @@ class Repair(_LinkJob):
                     plan.host_plans[spot.host].setdefault("links", {})[name] = None
                     plan.warnings += self._left_over(spot, surveys)
                 else:
-                    (plan.warnings if spot.kind == placement.MISSING else plan.failures).append(
-                        f"Link {name}: {spot.message}"
-                    )
+                    problems = plan.warnings if spot.kind == placement.MISSING else plan.failures
+                    problems.append(f"Link {name}: {spot.message}")
         return plan

@@ -24,6 +24,7 @@ _KEPT = ("changed", "writes", "unconfirmed", "undo", "divergences")
 _FAILURE = ("failed", "unreachable", "msg", "module_stdout", "module_stderr")
 _SHOWN = (*_FAILURE, "changed", "applied", "divergences", "diff", "warnings", "deprecations")
 _SURVEYED = ("addresses", "names", "interfaces", "layers", "unconfirmed", "impairer")
+_ADDED = ("is_controller", "ssh_host", "given_interface", "given_addresses")
 
 
 def _only(result: Json, keys: tuple[str, ...]) -> Json:
@@ -71,8 +72,14 @@ class Member:
     def _outcome(self, step: str) -> Json:
         return self._store.read(step, self._host)
 
-    def _may_take(self, step: str) -> bool:
-        return coordinator.is_due(self._store, step, self._host) and not coordinator.failed_step(self._store, step)
+    def _take(self, step: str, call: Callable[[impairers.Own], Json]) -> Json:
+        """Takes a step of the change, if this host is due and every host got through the steps before it."""
+        if not coordinator.is_due(self._store, step, self._host) or coordinator.failed_step(self._store, step):
+            return _NOTHING_TO_DO
+        return _only(self._attempt(step, call), _SHOWN)
+
+    def _arguments(self) -> tuple[Json, Json, str]:
+        return self._host_plan["change"], self._outcome(SURVEY), coordinator.within(self._store)
 
     def survey(self) -> Json:
         query, action = self._store.read(QUERY, self._host), self._action
@@ -89,9 +96,7 @@ class Member:
                 "given_addresses": action.variable("host_addresses"),
             }
 
-        result = self._attempt(
-            SURVEY, ask, (*_SURVEYED, "is_controller", "ssh_host", "given_interface", "given_addresses")
-        )
+        result = self._attempt(SURVEY, ask, (*_SURVEYED, *_ADDED))
         if query["bystander"] and "error" in self._outcome(SURVEY):
             return {"skipped": True, "msg": self._outcome(SURVEY)["error"]}
         needs_become = bool(action._task.become or not result.get("privileged", True))
@@ -116,9 +121,7 @@ class Member:
         if not self._host_plan or "clear" in self._host_plan:
             return _NOTHING_TO_DO
         result = self._attempt(REHEARSE, self._rehearsed)
-        if self._check_mode or not result.get("writes"):
-            return _only(result, _SHOWN)
-        return _only(result, _FAILURE)
+        return _only(result, _SHOWN if self._check_mode or not result.get("writes") else _FAILURE)
 
     def _cleared(self, impairer: impairers.Own) -> Json:
         results = [impairer.clear(arguments) for arguments in self._host_plan["clear"]]
@@ -136,21 +139,15 @@ class Member:
     def apply(self) -> Json:
         if "clear" in self._host_plan:
             return _only(self._attempt(APPLY, self._cleared), _SHOWN)
-        if self._check_mode or not self._may_take(APPLY):
+        if self._check_mode:
             return _NOTHING_TO_DO
-        arguments = (self._host_plan["change"], self._outcome(SURVEY), coordinator.within(self._store))
-        return _only(self._attempt(APPLY, lambda impairer: impairer.apply(*arguments)), _SHOWN)
+        return self._take(APPLY, lambda impairer: impairer.apply(*self._arguments()))
 
     def verify(self) -> Json:
-        if not self._may_take(VERIFY):
-            return _NOTHING_TO_DO
-        arguments = (self._host_plan["change"], self._outcome(SURVEY), coordinator.within(self._store))
-        return _only(self._attempt(VERIFY, lambda impairer: impairer.verify(*arguments)), _SHOWN)
+        return self._take(VERIFY, lambda impairer: impairer.verify(*self._arguments()))
 
     def confirm(self) -> Json:
-        if not self._may_take(CONFIRM):
-            return _NOTHING_TO_DO
-        return _only(self._attempt(CONFIRM, lambda impairer: impairer.confirm()), _SHOWN)
+        return self._take(CONFIRM, lambda impairer: impairer.confirm())
 
     def revert(self) -> Json:
         touched = "change" in self._host_plan and self._store.has(APPLY, self._host)

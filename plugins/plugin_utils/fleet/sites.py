@@ -145,9 +145,7 @@ def _own(host: str, answer: Json) -> list[str]:
     interface = answer.get("given_interface")
     held = [answer["addresses"].get(answer["names"].get(interface), [])] if interface else answer["addresses"].values()
     found = [address.partition("/")[0] for listed in held for address in listed]
-    return [
-        address for address in (*found, *([] if interface else [answer.get("ssh_host", "")])) if _is_usable(address)
-    ]
+    return list(filter(_is_usable, found if interface else [*found, answer.get("ssh_host", "")]))
 
 
 def addresses(members: Members, answers: Mapping[str, Json]) -> dict[str, str]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, TypeVar
 
 import yaml
 
@@ -16,6 +16,8 @@ from ...module_utils._model.request import IMPAIR_KEYS, RULE_KEYS
 from ...module_utils._model.rule import EVERYTHING
 from ...module_utils._model.values import read
 from .job import InventoryContext
+
+T = TypeVar("T")
 
 PREFIX = "chaos_"
 MAX_ROWS = 100_000
@@ -68,9 +70,9 @@ def named_with(prefix: str, variable: str | None = None) -> Iterator[None]:
         raise InputError(f"{prefix}{error}", option, error.value) from None
 
 
-def is_absent(context: InventoryContext, name: str) -> bool:
-    state = context.variable(name)
-    return state is not None and read(PREFIX + name, state, values.choice("present", "absent")) == "absent"
+def optional(context: InventoryContext, name: str, reader: Callable[[Any], T]) -> T | None:
+    value = context.variable(name)
+    return None if value is None else read(PREFIX + name, value, reader)
 
 
 def rows(context: InventoryContext, name: str) -> Iterator[tuple[str, Any]]:

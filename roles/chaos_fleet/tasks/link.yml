@@ -1,12 +1,6 @@
 ---
-- name: Begin
-  ansible.builtin.import_tasks: begin.yml
-
-- name: Keep the links' hosts
-  ansible.builtin.import_tasks: narrow.yml
-
-- name: Ask them
-  ansible.builtin.import_tasks: plan.yml
+- name: Ask the links' hosts
+  ansible.builtin.import_tasks: link_survey.yml
 
 - name: Change
   ansible.builtin.import_tasks: change.yml

@@ -2,7 +2,7 @@
 - name: Take the steps
   ansible.builtin.import_role:
     name: chaos.network.chaos_fleet
-    tasks_from: status
+    tasks_from: link_survey
     rolespec_validate: false
   vars:
     chaos_fleet_job: status
