@@ -16,7 +16,7 @@ _PATIENCE_S = 180
 
 
 class CommandError(Exception):
-    """`problem` is shaped as an error of the HTTP API."""
+    """A failure that ends the command. `problem` is shaped as an error of the HTTP API."""
 
     def __init__(self, kind: str, message: str, **more: str) -> None:
         super().__init__(message)

@@ -13,7 +13,7 @@ Json = Mapping[str, Any]
 
 
 def printable(text: str) -> str:
-    """A name may hold anything, and must not steer the terminal."""
+    """Escapes control characters, so that a name cannot steer the terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 

@@ -16,7 +16,7 @@ from .rates import Sample
 
 
 def _samples(client: Client, ports: Sequence[str], interval_s: float) -> Iterator[Sample]:
-    """The first has no rates. After it, a daemon that is away is waited for."""
+    """Polls chaosd for ever. The first sample has no rates. After it, a daemon that is away is waited for."""
     earlier = client.call("GET", "/v1/stats")
     yield Sample({}, client.call("GET", "/v1/ports"))
     due = time.monotonic()

@@ -12,7 +12,7 @@ Json = Mapping[str, Any]
 
 
 class Rates(NamedTuple):
-    """Of the traffic that leaves by one port."""
+    """The rates and the backlog of the traffic that leaves by one port."""
 
     bits_per_second: float
     packets_per_second: float
@@ -22,7 +22,7 @@ class Rates(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """`ports` is the answer to /v1/ports. With a `trouble`, chaosd gave none."""
+    """One reading of the monitor. `ports` is the answer to /v1/ports. With a `trouble`, chaosd gave none."""
 
     rates: dict[str, Rates]
     ports: dict[str, Any]
@@ -30,7 +30,7 @@ class Sample(NamedTuple):
 
 
 def on_the_way_to(port: str, rules: Iterable[Json]) -> list[Json]:
-    """What leaves by one port came in by the other, so that one's ingress rules act on it too."""
+    """Picks the rules that act on what leaves by a port: its own on egress, and the other port's on ingress."""
     return [rule for rule in rules if (rule["port"] == port) == (rule["direction"] == EGRESS)]
 
 
@@ -40,14 +40,14 @@ def _by_rule_key(port: str, stats: Json) -> dict[str, Json]:
 
 
 def _growth(key: str, earlier: Json | None, later: Json) -> int:
-    """If any counter has fallen, all of them started again from zero."""
+    """Tells how much a counter has grown. If any counter has fallen, all of them started again from zero."""
     if not earlier or any(later[name] < earlier[name] for name in ("tx_bytes", "tx_packets", key)):
         return int(later[key])
     return int(later[key] - earlier[key])
 
 
 def between(port: str, earlier: Json, later: Json) -> Rates | None:
-    """None for samples that cannot be compared: they are of two devices, or of two boots."""
+    """Works out a port's rates between two samples. None if they are of two devices, or of two boots."""
     before, after = earlier[port]["link"], later[port]["link"]
     seconds = (after["monotonic_ns"] - before["monotonic_ns"]) / 1e9
     if seconds <= 0 or earlier[port]["interface"] != later[port]["interface"]:
@@ -63,7 +63,7 @@ def between(port: str, earlier: Json, later: Json) -> Rates | None:
 
 
 def scaled(value: float, unit: str) -> str:
-    """Three digits and a decimal prefix."""
+    """Formats a value with three digits and a decimal prefix."""
     rounded = float(f"{value:.3g}")
     power = sum(rounded >= 1000**step for step in range(1, 5))
     return f"{rounded / 1000**power:.3g} {('', 'k', 'M', 'G', 'T')[power]}{unit}"

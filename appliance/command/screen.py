@@ -25,7 +25,7 @@ _TALLEST_GRAPH = 4
 
 
 class _Graph:
-    """As many of the latest values as fit, newest on the right. None is a sample that was missed."""
+    """A bar graph of as many of the latest values as fit, newest on the right. None is a sample that was missed."""
 
     def __init__(self, values: Sequence[float | None], unit: str, height: int, colour: str) -> None:
         self._values = values
@@ -93,7 +93,7 @@ class _Picture:
 
 
 def draw(samples: Iterator[Sample], ports: Sequence[str], interval_s: float) -> None:
-    """The last picture stays on the terminal."""
+    """Redraws the screen for each sample. The last picture stays on the terminal."""
     console, picture = Console(), _Picture(ports, interval_s, next(samples))
     try:
         with Live(picture, console=console, screen=True, auto_refresh=False) as live:

@@ -23,7 +23,7 @@ class ActionModule(ChaosAction):
     always_lists = (*ChaosAction.always_lists, "scenarios")
 
     def _shared_start(self, offset: str) -> str:
-        """The first host to come fixes the moment. A loop or a handler brings each host here several times."""
+        """Turns an offset into one time for all hosts, fixed by the first. Each pass of a loop or handler gets one."""
         batch = list(self._task_vars.get("ansible_play_batch", ()))
         with run_cache.path_for("visits", self._task._uuid, self._task_vars["inventory_hostname"]).open("ab") as visits:
             visits.write(b".")

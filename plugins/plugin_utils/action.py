@@ -1,4 +1,4 @@
-"""The action plugin of every module. It adds what only the controller knows, and lends pyroute2 to a bare target."""
+"""The action plugin of every module. It adds what only the controller knows, and pyroute2 for a bare target."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class ChaosAction(ActionBase):
         return {"pyroute2_path": path, "pyroute2_sha256": hashlib.sha256(archive).hexdigest()}
 
     def _run_module(self, arguments: Json, hints: Json) -> Json:
-        """An async task cannot be tried twice, so it always takes pyroute2 along."""
+        """Runs the module, and again with pyroute2 if it lacks that. An async task has one try, so always gets it."""
         is_async = bool(self._task.async_val and not self._connection.has_native_async)
 
         def execute(more: Json) -> Json:
@@ -106,7 +106,7 @@ class ChaosAction(ActionBase):
         return self._completed(result)
 
     def _held_rules(self, arguments: Json) -> Any:
-        """For a task that failed before it read any. Where `interface` is a default, restoring no rules clears it."""
+        """Reads `before` for a task that failed early. An empty one, restored, would clear a default `interface`."""
         reading: Json = {key: arguments[key] for key in ("interface", "netns") if key in arguments}
         reading["rules"] = []
         if "interface" not in arguments or arguments == reading or self._task.async_val:

@@ -1,4 +1,4 @@
-"""Handing a task over to another module: one of ours, or its namesake in the collection that a host has chosen."""
+"""Runs a module for a task: one of ours, or its namesake in the collection that a host has chosen."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def impairer_of(action: Any) -> str | None:
 
 
 def _run_module(action: Any, module: str, arguments: Json, check_mode: bool) -> Json:
-    """Through its action plugin, if it has one, and over the connection of `action`."""
+    """Runs a module over the connection of `action`, and through its action plugin if it has one."""
     loaders = action._shared_loader_obj
     task = action._task.copy()
     task.action, task.args, task.check_mode = module, arguments, check_mode or action._task.check_mode
@@ -49,7 +49,7 @@ def run_ours(action: Any, module: str, arguments: Json, check_mode: bool = False
 
 
 def run_theirs(action: Any, impairer: str, module: str, arguments: Json, check_mode: bool = False) -> Json:
-    """What the impairer lacks is a failure that names it and the host, and never a skipped task."""
+    """Runs another collection's module. What that lacks is a failure that names it and the host, and never a skip."""
     whose = f"{impairer}, the {_VARIABLE} of {action._task.delegate_to or action._task_vars['inventory_hostname']},"
     if not action._shared_loader_obj.module_loader.has_plugin(f"{impairer}.{module}"):
         return {"failed": True, "msg": f"{whose} has no module {module}. Install a collection that has, or unset that."}

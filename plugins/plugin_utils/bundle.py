@@ -27,7 +27,7 @@ def _our_code() -> Iterator[tuple[str, bytes]]:
 
 
 def pack(files: Mapping[str, bytes], wheels: Sequence[Path], with_our_code: bool) -> bytes:
-    """pyroute2 is the controller's, as it is for the modules on a target without one."""
+    """Zips a role's files and libraries. pyroute2 is the controller's, as it is for modules on a bare target."""
     pyroute2 = pyroute2_archive()
     if not pyroute2:
         raise MissingLibraryError("The controller has no pyroute2. Install it beside Ansible: `pip install pyroute2`.")

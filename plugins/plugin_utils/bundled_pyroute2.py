@@ -11,7 +11,7 @@ _MESSAGE_LAYER = ("netlink/__init__.py", "netlink/exceptions.py", "common.py", "
 
 
 def pyroute2_archive() -> bytes | None:
-    """None if the controller has no pyroute2 either."""
+    """Zips pyroute2's message layer. None if the controller has no pyroute2 either."""
     spec = importlib.util.find_spec("pyroute2")
     if not spec or not spec.origin:
         return None

@@ -57,7 +57,7 @@ def _survey(hostvars: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]
 
 
 def downstream_of(task_vars: Mapping[str, Any], name: str, is_controller: bool) -> Downstream:
-    """A jump host is known by its inventory name, by the name that SSH uses for it, or by an address of that name."""
+    """Finds the hosts and ports that Ansible reaches through a host, known by inventory name, SSH name or address."""
     names = task_vars["groups"]["all"]
     if names == [name] and not is_controller:
         return {}

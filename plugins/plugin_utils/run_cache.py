@@ -13,12 +13,12 @@ from ansible import constants
 
 
 def path_for(*key: object) -> Path:
-    """In the directory that Ansible removes when the run ends."""
+    """Names a key's file, in the directory that Ansible removes when the run ends."""
     return Path(constants.DEFAULT_LOCAL_TMP, f"chaos-{hashlib.sha256(json.dumps(key).encode()).hexdigest()}")
 
 
 def once(compute: Callable[[], Any], *key: object) -> Any:
-    """The first worker computes the value, which must be JSON, while the others wait for it."""
+    """Computes a JSON value once in a run. The first worker does it, while the others wait."""
     with path_for(*key).open("a+", encoding="utf-8") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)

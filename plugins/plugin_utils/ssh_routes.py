@@ -31,14 +31,14 @@ class Endpoint(NamedTuple):
 
 
 def _config_option(arguments: Sequence[str]) -> tuple[str, ...]:
-    """The last one counts."""
+    """Picks ssh's -F option from its arguments. The last one counts."""
     following = [*arguments[1:], ""]
     files = [word[2:] or following[at] for at, word in enumerate(arguments) if word.startswith("-F")]
     return ("-F", files[-1]) if files else ()
 
 
 def _reroutes(config: Path, depth: int = 0) -> bool:
-    """A stock system file includes others, so those are read too. A relative include is left to ssh."""
+    """Whether an ssh config, or a file that it includes, may change the way. A relative include is left to ssh."""
     try:
         text = config.read_text(encoding="utf-8", errors="replace")
     except OSError:
@@ -51,7 +51,7 @@ def _reroutes(config: Path, depth: int = 0) -> bool:
 
 @functools.cache
 def _may_reroute(arguments: tuple[str, ...]) -> bool:
-    """Asking ssh costs a process for each host, so it is asked only where something could change the way."""
+    """Whether anything could change ssh's way to a host. Only then is ssh asked, at a process for each host."""
     if any(_REROUTING_ARGUMENT.search(word) for word in arguments):
         return True
     usual = [SYSTEM_CONFIG]
@@ -107,7 +107,7 @@ def _proxy(command: str) -> Iterator[tuple[Endpoint, tuple[str, ...]]]:
 
 
 def route(endpoint: Endpoint, arguments: tuple[str, ...], jumps_left: int = _MOST_JUMPS) -> list[Endpoint]:
-    """From the machine that the controller connects to, up to the host itself."""
+    """Lists SSH's hops, from the machine that the controller connects to up to the host itself."""
     settings = _settings(endpoint, arguments)
     jumps = [(jump, _config_option(arguments)) for jump in _jumps(settings.get("proxyjump", ""))]
     jumps += _proxy(settings.get("proxycommand", ""))

@@ -24,7 +24,7 @@ def _by_hash(directory: Path) -> dict[str, Path]:
 
 
 def _download(requirements: Path, directory: Path) -> None:
-    """Hosts are served in parallel, so one fetches and the others wait."""
+    """Has pip fetch the missing wheels. Hosts are served in parallel, so one fetches and the others wait."""
     pip = [sys.executable, "-m", "pip"] if importlib.util.find_spec("pip") else [shutil.which("pip3") or "pip"]
     arguments = ["download", *_OPTIONS, "--requirement", str(requirements), "--dest", str(directory)]
     try:
@@ -55,7 +55,7 @@ def _missing(requirements: Path, directory: Path) -> list[str]:
 
 
 def fetch(requirements: Path, directory: Path) -> list[Path]:
-    """Uses the network only for a wheel that is not there."""
+    """Returns the paths of the pinned wheels. It uses the network only for a wheel that is not there."""
     if _missing(requirements, directory):
         _download(requirements, directory)
     present = _by_hash(directory)

@@ -67,7 +67,7 @@ class _Work:
         return devices.read(self.session.netlink, link.index)
 
     def note(self, line: str) -> bool:
-        """Whether to go ahead."""
+        """Records a change, and returns whether to make it."""
         if not has_capability(NET_ADMIN):
             raise lacks_net_admin()
         self.done.append(line)
@@ -133,7 +133,7 @@ def _entry(port: str, link: Link, held: Settings, mtu: int | None, earlier: Sett
 
 
 def _take(work: _Work, chosen: Chosen, mtu: int | None) -> None:
-    """The file comes before the ports' new settings, since it holds their earlier ones."""
+    """Makes the chosen interfaces the ports. The file is written first, since it holds their earlier settings."""
     owned = _owned(work.session)
     entries = {}
     for port, link in chosen.items():
@@ -209,7 +209,7 @@ def build(ports: object, written_mtu: object, check_mode: bool, controller: Cont
 
 
 def rebuild(session: Session, chosen: Chosen, mtu: int | None) -> None:
-    """At boot."""
+    """Builds the bridge again at boot."""
     port_choice.check(session, chosen, UNKNOWN)
     _connect(_Work(session, check_mode=False), chosen, mtu)
 

@@ -20,7 +20,7 @@ _LONGEST_DIFF_BYTES = 100_000
 
 
 class File(NamedTuple):
-    """Root owns it. `capabilities` is the value of that extended attribute."""
+    """A file that root owns. `capabilities` is the value of that extended attribute."""
 
     content: bytes
     mode: int = 0o644
@@ -29,7 +29,7 @@ class File(NamedTuple):
 
 
 def _held(path: Path) -> File | None:
-    """None too for anything but a regular file of root's."""
+    """Reads what is at a path. None for anything but a regular file of root's."""
     try:
         status = path.lstat()
     except FileNotFoundError:
@@ -41,7 +41,7 @@ def _held(path: Path) -> File | None:
 
 
 def _write(path: Path, file: File) -> None:
-    """It takes its name only once it is complete. A change of owner would drop capabilities, so they come last."""
+    """Replaces a file atomically. A change of owner would drop capabilities, so they come last."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".chaos-")
     try:
         with open(descriptor, "wb") as opened:
@@ -76,7 +76,7 @@ class Installation:
         self._directories = set(map(Path, listed["directories"]))
 
     def changes(self, wanted: Mapping[Path, File]) -> dict[Path, File | None]:
-        """None for a file that is to go."""
+        """Finds the files that differ from `wanted`. None stands for a file that is to go."""
         changed = {path: file for path, file in wanted.items() if _held(path) != file}
         for path in changed.keys() - self._files:
             if self.home not in path.parents and os.path.lexists(path) and "chaos" not in path.parent.parts:
@@ -99,7 +99,7 @@ class Installation:
         stored.write(self._manifest, listed)
 
     def _prune(self) -> None:
-        """Our own directories are shared between the roles, so the last one to go removes them."""
+        """Removes empty directories of ours. The roles share some, so the last role to go removes those."""
         ours = {parent for path in (*self._files, self.home) for parent in path.parents if "chaos" in parent.parts}
         for directory in sorted(self._directories | ours, reverse=True):
             with contextlib.suppress(OSError):
@@ -108,7 +108,7 @@ class Installation:
     def write(
         self, wanted: Mapping[Path, File], changes: Mapping[Path, File | None], label: Callable[[str], object]
     ) -> None:
-        """`label` gives a path its SELinux context."""
+        """Makes the changes and updates the manifest. `label` gives a path its SELinux context."""
         lacking = {parent for path in (*wanted, self._manifest) for parent in path.parents if not parent.exists()}
         for directory in sorted(lacking):
             directory.mkdir()

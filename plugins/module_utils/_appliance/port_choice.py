@@ -35,7 +35,7 @@ def by_name(session: Session, written: object) -> Chosen:
 
 
 def recognise(session: Session, entries: Mapping[str, Mapping[str, Any]]) -> Chosen:
-    """Those stored ports that are there. The PCI address counts first: a name can fall to another card at a boot."""
+    """Finds the stored ports that are there. The PCI address counts first: a name can pass to another card at boot."""
     present = [(link, ethtool.pci_address(link.name)) for link in session.interfaces()]
     addresses = [entry["bdf"] for entry in entries.values()]
     chosen = {}

@@ -36,7 +36,7 @@ sys.exit(main())
 
 
 def _system_python() -> Path:
-    """The one behind any virtual environment, by the name that outlasts an upgrade of the distribution."""
+    """Finds the Python behind any virtual environment, by the name that outlasts an upgrade of the distribution."""
     versioned = Path(sys.base_prefix, "bin", _VERSIONED)
     if not versioned.exists() or {"home", "root"} & set(versioned.resolve().parts[:2]):
         raise UnsupportedError(
@@ -56,7 +56,7 @@ def unpacked(bundle: bytes, library: Path) -> dict[Path, File]:
 
 
 def launchers(commands: Mapping[str, str], library: Path) -> dict[Path, File]:
-    """They see no site-packages and no environment variable of Python's."""
+    """Makes a script for each command. They see no site-packages and no environment variable of Python's."""
     texts = {
         path: _LAUNCHER.format(python=_system_python(), library=str(library), module=f"{_PACKAGE}.appliance.{module}")
         for path, module in commands.items()

@@ -25,7 +25,7 @@ def _confined(prefix: str, options: Any) -> Any:
 
 
 def on_ports(options: Mapping[str, Any], profiles: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """`profiles` are the appliance's own, and yield to any that the request brings."""
+    """Confines a request to the ports, and adds the appliance's `profiles` unless it brings its own."""
     confined = dict(_confined("", options))
     if isinstance(confined.get("rules"), list):
         confined["rules"] = [_confined(f"rules[{number}].", rule) for number, rule in enumerate(confined["rules"])]

@@ -22,7 +22,7 @@ def text(content: Mapping[str, Any]) -> str:
 
 
 def read(path: Path, *keys: str) -> dict[str, Any] | None:
-    """None where there is no file. It must have `keys`, and others are passed over."""
+    """Reads `keys` from a file, which must have them all. None where there is no file."""
     remedy = "Remove it, and run the playbook chaos.network.appliance again."
     try:
         content = json.loads(path.read_bytes())

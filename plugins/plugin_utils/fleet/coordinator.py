@@ -144,7 +144,7 @@ def _removal_failures(store: RunStore, planned: Json) -> list[str]:
 
 
 def _differences(divergences: list[Json]) -> list[str]:
-    """A playbook's user sees no result, so what was not applied as asked is a warning."""
+    """Words a warning for what was not applied as asked, since a playbook's user sees no result."""
     alike: dict[str, dict[str, None]] = {}
     for item in divergences:
         if item.get("reason") != FOREIGN_STATE:

@@ -12,7 +12,7 @@ from .job import Json
 
 
 class Own:
-    """`name` is that of the change. Each call returns a module's result."""
+    """Calls our own modules for the change called `name`. Each call returns a module's result."""
 
     def __init__(self, action: Any, name: str) -> None:
         self._action = action
@@ -47,7 +47,7 @@ class Own:
 
 
 class Other(Own):
-    """Needs only the public options of chaos_facts, chaos_impair and chaos_clear. The controller keeps the way back."""
+    """Calls another collection's chaos_facts, chaos_impair and chaos_clear. The controller keeps the way back."""
 
     def __init__(self, action: Any, name: str, collection: str) -> None:
         super().__init__(action, name)
@@ -78,7 +78,7 @@ class Other(Own):
         }
 
     def _impair(self, change: Json, surveyed: Json, check_mode: bool) -> Json:
-        """A lone rule goes as the task's own options, which the other module's argument spec checks."""
+        """Sends a change to chaos_impair. A lone rule goes as the task's options, which the argument spec checks."""
         rules, layer = list(change["rules"]), change["layer"]
         for name, facts in surveyed["interfaces"].items() if change["state"] == OVERRIDDEN else ():
             holds = any(state.get("layer") == layer for state in facts.get("applied", ()))

@@ -20,12 +20,12 @@ from .variables import PREFIX, structured
 
 
 def plain(name: str, value: Any) -> Any:
-    """Without Ansible's tags."""
+    """Strips Ansible's tags from a value, and parses a list or a mapping that came as text."""
     return structured(name, json.loads(json.dumps(value, default=str)))
 
 
 def _tables(action: Any, name: str) -> list[Any]:
-    """Hosts that have one definition have the very same object, so each definition is templated once."""
+    """Collects the hosts' distinct definitions of a variable, told apart by identity, and templates each once."""
     variable, task_vars = PREFIX + name, action._task_vars
     hostvars, own = task_vars["hostvars"], task_vars.get(variable)
     from_the_play = own is not None and own is not hostvars.raw_get(task_vars["inventory_hostname"]).get(variable)
@@ -44,7 +44,7 @@ def of(action: Any) -> InventoryContext:
 
     @functools.cache
     def inventory() -> InventoryManager:
-        """A copy, which knows nothing of `--limit`."""
+        """Builds a copy of the inventory, which knows nothing of `--limit`."""
         manager = InventoryManager(action._loader, parse=False)
         for group, hosts in groups.items():
             manager.add_group(group)
@@ -63,7 +63,7 @@ def of(action: Any) -> InventoryContext:
 
 
 def _is_on_link(address: str) -> bool:
-    """With SO_DONTROUTE a connection is refused unless it needs no router. Connecting by UDP sends nothing."""
+    """Whether an address needs no router: SO_DONTROUTE refuses any other. Connecting by UDP sends nothing."""
     family = socket.AF_INET if ip_address(address).version == 4 else socket.AF_INET6
     with contextlib.suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_DONTROUTE, 1)

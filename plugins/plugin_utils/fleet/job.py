@@ -1,4 +1,4 @@
-"""What a job is given, and what it decides. Jobs do no I/O: they turn variables and surveys into host_plans."""
+"""What a job is given, and what it decides. Jobs do no I/O: they turn variables and surveys into host plans."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Surveys:
 
 @dataclass
 class FleetPlan:
-    """An host_plan has any of `change` (options of chaos_change), `clear` (a list of chaos_clear's) and `routes`."""
+    """What a job decided. A host plan has any of `change` (for chaos_change), `clear` (for chaos_clear), `routes`."""
 
     host_plans: dict[str, Json] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
@@ -55,7 +55,7 @@ class FleetPlan:
 
 
 class FleetJob:
-    """`queries` has the survey's options for each host. A silent `bystander` is no failure."""
+    """One request to many hosts. `queries` has each host's survey options. A silent `bystander` is no failure."""
 
     all_or_nothing = False
 

@@ -52,7 +52,7 @@ class _LinkJob(FleetJob):
         return [way for way, (sender, _receiver) in enumerate(link.ways) if self._sender in (None, sender.host)]
 
     def _oriented(self, written: Json, way: int) -> Json:
-        """A match is written for the packets of `chaos_from`, or else of the first endpoint."""
+        """Turns a match to suit a way. It is written for the packets of `chaos_from`, or else of the first endpoint."""
         turned = ("match", "exclude") if way and not self._sender else ()
         return {key: _swapped(value) if key in turned else value for key, value in written.items()}
 
@@ -103,7 +103,7 @@ class Impair(_LinkJob):
             require_playing(context, (host for host, _interface in link.interfaces() if host in self._inventory))
 
     def _refusals(self, located: Placement, surveys: Surveys) -> Iterator[str]:
-        """An end that is silent or wrong may be on the management path, so it counts even under `chaos_from`."""
+        """Says why a link is refused. Both ends count even under `chaos_from`: either may carry Ansible's own path."""
         if located.obstacle:
             yield f"The link {located.link.name} cannot be impaired. {located.obstacle}"
         yield from (surveys.error(host) for host, _interface in located.link.interfaces() if host in surveys.errors)
@@ -140,7 +140,7 @@ class Repair(_LinkJob):
             self._layer = request.read_clear(self._scope).layer
 
     def _add_clear(self, plan: FleetPlan, spot: Spot, way: int) -> None:
-        """Interfaces that are cleared alike share a call."""
+        """Adds an interface to its host's calls of chaos_clear. Interfaces that are cleared alike share a call."""
         scope = {**self._oriented(self._scope, way), "direction": EGRESS if self._sender else BOTH}
         calls = plan.host_plans.setdefault(spot.host, {"clear": []})["clear"]
         alike = [call for call in calls if {**call, "interface": None} == {**scope, "interface": None}]

@@ -28,7 +28,7 @@ class LinkEnd:
 
 @dataclass(frozen=True)
 class DeclaredLink:
-    """`facing` has the middlebox's interface towards each endpoint, where that was given."""
+    """An entry of `chaos_links`. `facing` has the middlebox's interface towards each endpoint, where that was given."""
 
     name: str
     ends: tuple[LinkEnd, LinkEnd]
@@ -129,7 +129,7 @@ def _link(path: str, value: object) -> DeclaredLink:
 
 
 def declared(context: InventoryContext) -> dict[str, DeclaredLink]:
-    """By name in lower case."""
+    """Reads every link of `chaos_links`, keyed by its name in lower case."""
     links: dict[str, DeclaredLink] = {}
     for path, row in variables.rows(context, "links"):
         link = _link(path, row)

@@ -1,4 +1,4 @@
-"""One host's steps in a job. Each writes its outcome to the store, where a missing one counts as a failure."""
+"""One host's steps in a job. Each writes its outcome to the run store, where a missing one counts as a failure."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _only(result: Json, keys: tuple[str, ...]) -> Json:
 
 
 def _reason(result: Json) -> str:
-    """On one line, and safe to print."""
+    """Says why a module failed, on one line that is safe to print."""
     last_words = str(result.get("module_stderr") or "").strip().splitlines()[-1:]
     text = " ".join(" ".join([str(result.get("msg") or "It failed without a message."), *last_words]).split())
     text = "".join(filter(str.isprintable, text.removesuffix(" Nothing was changed.")))
@@ -117,7 +117,7 @@ class Member:
         return impairer.rehearse(self._host_plan["change"], self._outcome(SURVEY))
 
     def rehearse(self) -> Json:
-        """In check mode it stands for the change. Otherwise it shows only what the next step will not."""
+        """Checks the change. Its result stands for the change in check mode, and otherwise omits what `apply` shows."""
         if not self._host_plan or "clear" in self._host_plan:
             return _NOTHING_TO_DO
         result = self._attempt(REHEARSE, self._rehearsed)

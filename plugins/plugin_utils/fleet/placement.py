@@ -18,7 +18,7 @@ _address, _interface = functools.cache(ip_address), functools.cache(ip_interface
 
 @dataclass(frozen=True)
 class Spot:
-    """Packets of one direction leave by this interface. `toward` is the receiver's address, if that led to it."""
+    """The interface that one direction's packets leave by. `toward` is the receiver's address, if that led to it."""
 
     host: str
     interface: str
@@ -33,7 +33,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Placement:
-    """`spots` go with the link's ways. A link with an `obstacle` can never be impaired, and has none."""
+    """Where a link's rules go, with a spot for each way. One with an `obstacle` can never be impaired, and has none."""
 
     link: DeclaredLink
     spots: tuple[Spot | Problem, ...] = ()
@@ -107,7 +107,7 @@ def _own_interfaces(end: LinkEnd, answer: Json) -> Iterator[str]:
 
 
 def _on_management_path(link: DeclaredLink, spots: Iterable[Spot], surveys: Surveys) -> Iterator[str]:
-    """A middlebox cannot see the connections that it forwards, so those are found from both sides."""
+    """Says how a link carries Ansible's connections. Those that a middlebox forwards are found from both sides."""
     answers = surveys.answers
     used = [(spot.host, spot.interface) for spot in spots]
     ends = [
@@ -138,7 +138,7 @@ def locate(link: DeclaredLink, surveys: Surveys, inventory: Collection[str]) -> 
 
 
 def route_check(located: Placement, way: int, surveys: Surveys) -> Json | None:
-    """Being on both subnets does not put a middlebox in the path: it must be the sender's next hop."""
+    """Asks the sender to check that the middlebox is its next hop. Being on both subnets does not prove that."""
     sender, receiver = located.link.ways[way]
     there, back = located.spots[way], located.spots[1 - way]
     answer = surveys.answers.get(sender.host)

@@ -37,13 +37,13 @@ class RunStore:
         return job
 
     def write(self, page: str, host: str, value: Json) -> None:
-        """A worker that is killed leaves the whole entry or none."""
+        """Stores a host's entry atomically, so that a worker that is killed leaves all of it or none."""
         draft = self._path(f"{page}-draft", host)
         draft.write_text(json.dumps(value), encoding="ascii")
         draft.replace(self._path(page, host))
 
     def write_all(self, page: str, values: Mapping[str, Json]) -> None:
-        """Hosts that share a value share a file, so a thousand hosts in thirty sites have thirty."""
+        """Stores many hosts' entries. Hosts that share a value share a file, so thirty sites have thirty."""
         first: dict[int, str] = {}
         for host, value in values.items():
             if first.setdefault(id(value), host) == host:
@@ -55,7 +55,7 @@ class RunStore:
         return self._path(page, host).exists()
 
     def read(self, page: str, host: str = "") -> Json:
-        """Empty where there is no entry."""
+        """Returns a host's entry, or an empty one where there is none."""
         return dict(json.loads(self._path(page, host).read_bytes())) if self.has(page, host) else {}
 
     def once(self, key: str, compute: Callable[[], Any]) -> Any:

@@ -21,7 +21,7 @@ def _unread(layer: str, hosts: list[str]) -> list[str]:
 
 
 class _LayerJob(FleetJob):
-    """A host outside every group is changed only if it still holds the layer."""
+    """Replaces one layer on groups of hosts. A host outside every group is changed only if it still holds the layer."""
 
     all_or_nothing = True
 
@@ -103,7 +103,7 @@ class Partition(_LayerJob):
         self._one_way = read("chaos_partition_one_way", context.variable("partition_one_way") or False, values.flag)
 
     def rules(self, site: str, addresses: Mapping[str, str]) -> Iterator[Json]:
-        """One way, a side cannot send to those after it."""
+        """Drops what a side sends to the others, or in a one-way partition to those after it."""
         sides = list(self._members)
         at = sides.index(site)
         cut = sides[at + 1 :] if self._one_way else sides[:at] + sides[at + 1 :]
@@ -112,7 +112,7 @@ class Partition(_LayerJob):
 
 
 class Removal(FleetJob):
-    """Goes on past failures, as every repair does. Without its groups, any host may hold the layer."""
+    """Clears a layer, and goes on past failures as every repair does. Without its groups, any host may hold it."""
 
     def __init__(self, context: InventoryContext, layer: str) -> None:
         super().__init__()

@@ -96,7 +96,7 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
 
 
 def read_sides(context: InventoryContext) -> dict[str, list[str]]:
-    """A list's items are host patterns. In one piece of text, commas part the sides."""
+    """Finds each side's hosts. A list's items are host patterns. In one piece of text, commas part the sides."""
     path, written = SIDES, context.variable("partition_sides")
     if isinstance(written, list):
         sides = [",".join(read(f"{path}[{at}]", side, values.items)) for at, side in enumerate(written)]
@@ -135,7 +135,7 @@ def _is_usable(address: str) -> bool:
 
 
 def _own(host: str, answer: Json) -> list[str]:
-    """Behind NAT, the address that Ansible connects to is on no interface, and others may use it too."""
+    """Lists a host's addresses, with the one that Ansible connects to: behind NAT that is on no interface."""
     if answer.get("given_addresses") is not None:
         with variables.named_with("", _ADDRESSES):
             listed = read(f"{_ADDRESSES} of {host}", answer["given_addresses"], values.items)

@@ -29,7 +29,7 @@ def _rules(spot: Spot | Problem, direction: str, surveys: Surveys) -> list[Json]
 
 
 def _direction(located: Placement, way: int, surveys: Surveys) -> Json:
-    """Packets also meet the ingress rules of the interface that the other direction leaves by."""
+    """Describes one direction of a link, with the ingress rules of the interface that the other one leaves by."""
     sender, receiver = located.link.ways[way]
     row: Json = {"from": sender.host, "to": receiver.host, "rules": []}
     if located.obstacle:
@@ -114,7 +114,7 @@ def _layer_row(host: str, layer: str, answer: Json) -> Json:
 
 
 def _layer_rows(hosts: Sequence[str], surveys: Surveys) -> Iterator[Json]:
-    """Once any host has a layer, those without it are listed too: that is how a half-made change shows."""
+    """Describes each layer that any host has, on every host: that is how a half-made change shows."""
     for layer in (sites.WAN, sites.PARTITION):
         rows = [_layer_row(host, layer, surveys.answers[host]) for host in hosts if host in surveys.answers]
         if any(row["summaries"] or row["unconfirmed"] for row in rows):
@@ -122,7 +122,7 @@ def _layer_rows(hosts: Sequence[str], surveys: Surveys) -> Iterator[Json]:
 
 
 def _layer_lines(rows: Sequence[Json]) -> Iterator[str]:
-    """Hosts that hold the same share a line."""
+    """Formats the layers' rows. Hosts that hold the same share a line."""
     alike: dict[tuple[str, str], list[str]] = {}
     for row in rows:
         text = ("; ".join(sorted(set(row["summaries"]))) or CLEAN) + (" [unconfirmed]" if row["unconfirmed"] else "")
@@ -131,7 +131,7 @@ def _layer_lines(rows: Sequence[Json]) -> Iterator[str]:
 
 
 class Status(FleetJob):
-    """With no `chaos_link` it also asks every host of the play about site tables and partitions."""
+    """Reads the state of links. With no `chaos_link` it also asks every host about site tables and partitions."""
 
     def __init__(self, context: InventoryContext) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ _TIMES = ("delay", "jitter", "rtt", "expire")
 
 
 def structured(path: str, value: Any) -> Any:
-    """`-e name=value` gives only text, so a list or a mapping arrives unparsed. Blank text is no value."""
+    """Parses a list or a mapping that came as text, as all of `-e name=value` does. Blank text is no value."""
     if not isinstance(value, str):
         return value
     if not value.lstrip().startswith(("{", "[")):
@@ -51,7 +51,7 @@ def structured(path: str, value: Any) -> Any:
 
 
 def require_units(prefix: str, written: Mapping[str, Any]) -> None:
-    """`-e 'delay=1 s'` arrives as `1`, which a module would take for a millisecond."""
+    """Refuses a time with no unit: `-e 'delay=1 s'` arrives as `1`, which a module would take for a millisecond."""
     for name in _TIMES:
         path, number = prefix + name, str(written.get(name, "")).strip()
         if re.fullmatch(r"\+?[0-9.,]+(e[+-]?[0-9]+)?", number) and re.search("[1-9]", number):
@@ -91,7 +91,7 @@ def present(path: str, written: object, known: Collection[str]) -> dict[str, Any
 
 
 def refuse_slips(typed: Collection[str]) -> None:
-    """Ansible ignores an extra variable that nothing reads, and the fault would then be another than was meant."""
+    """Refuses a mistyped extra variable. Ansible would ignore it, and the fault would be another than was meant."""
     for variable in typed:
         name = variable.lower().removeprefix(PREFIX)
         if not variable.lower().startswith(PREFIX) or variable.removeprefix(PREFIX) in _KNOWN:

@@ -1,4 +1,4 @@
-"""From links and variables to each host's host_plans, and to the status table."""
+"""From links and variables to each host's plan, and to the status table."""
 
 import pytest
 
