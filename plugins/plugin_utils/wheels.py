@@ -19,8 +19,9 @@ _OPTIONS = ("--no-deps", "--require-hashes", "--only-binary=:all:", "--platform=
 _PATIENCE_S = 600
 
 
-def _by_hash(directory: Path) -> dict[str, Path]:
-    return {hashlib.sha256(wheel.read_bytes()).hexdigest(): wheel for wheel in directory.glob("*-none-any.whl")}
+def _by_pin(requirements: Path, directory: Path) -> dict[str, Path | None]:
+    by_hash = {hashlib.sha256(wheel.read_bytes()).hexdigest(): wheel for wheel in directory.glob("*-none-any.whl")}
+    return {pin: by_hash.get(digest) for pin, digest in _PIN.findall(requirements.read_text(encoding="ascii"))}
 
 
 def _download(requirements: Path, directory: Path) -> None:
@@ -45,18 +46,12 @@ def _download(requirements: Path, directory: Path) -> None:
         )
 
 
-def _pins(requirements: Path) -> list[tuple[str, str]]:
-    return _PIN.findall(requirements.read_text(encoding="ascii"))
-
-
 def _missing(requirements: Path, directory: Path) -> list[str]:
-    present = _by_hash(directory)
-    return [pin for pin, digest in _pins(requirements) if digest not in present]
+    return [pin for pin, wheel in _by_pin(requirements, directory).items() if not wheel]
 
 
 def fetch(requirements: Path, directory: Path) -> list[Path]:
     """Returns the paths of the pinned wheels. It uses the network only for a wheel that is not there."""
     if _missing(requirements, directory):
         _download(requirements, directory)
-    present = _by_hash(directory)
-    return [present[digest] for _pin, digest in _pins(requirements)]
+    return list(filter(None, _by_pin(requirements, directory).values()))
