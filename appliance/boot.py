@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..plugins.module_utils._appliance import bridge, port_choice, stored
+from ..plugins.module_utils._engine.sessions import Session, Sessions
 from ..plugins.module_utils._model.errors import ChaosError
-from ..plugins.module_utils._plan.objects import Link
-from ..plugins.module_utils._run.sessions import Session, Sessions
+from ..plugins.module_utils._netlink.links import Link
 
 _UDEV = Path("/run/udev")
 _POLL_S = 0.2

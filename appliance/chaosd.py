@@ -17,7 +17,6 @@ from waitress.server import create_server
 
 from ..plugins.module_utils import api
 from ..plugins.module_utils._appliance import stored
-from ..plugins.module_utils._schedule.detach import import_everything
 from .address import SOCKET
 from .daemon import bodies, declared, routes
 from .daemon.backend import MOST_WRITERS, Backend
@@ -52,8 +51,6 @@ def _tell_systemd_ready() -> None:
 
 
 def _serve(path: Path, configuration: Path) -> None:
-    # A fork while another thread imports would leave the runner waiting for that import for ever.
-    import_everything()
     service = stored.read(configuration, "rules", "profiles", "tables") or {"rules": [], "profiles": {}, "tables": {}}
     backend = Backend(service["profiles"])
     # This checks the ports, and revives the runner if that was killed too.

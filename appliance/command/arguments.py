@@ -12,17 +12,15 @@ from typing import Any
 
 from ...plugins.module_utils._appliance.requests import read_port
 from ...plugins.module_utils._model import options, request, units, values
-from ...plugins.module_utils._model.impairment import NO_IMPAIRMENT
+from ...plugins.module_utils._model.rows import FLAG
 from ..address import SOCKET
-from ..descriptions import DESCRIPTIONS
 from .client import CommandError
 
 LEFT_OUT = ("interface", "netns", "force", "profiles")
 
 _KEYS = {"impair": request.IMPAIR_KEYS, "clear": request.CLEAR_KEYS}
-_FLAGS = {name for name, option in options.OPTIONS.items() if isinstance(getattr(NO_IMPAIRMENT, option.field), bool)}
+_FLAGS = {name for name, option in options.OPTIONS.items() if option.value is FLAG}
 _KEY = r"[A-Za-z][\w.-]*\s*="
-_PAIRED = ("match", "exclude", "gemodel", "slot", "drop")
 _SHORTEST_INTERVAL_NS = 100 * units.MILLISECOND
 
 _EXAMPLES = """\
@@ -67,13 +65,16 @@ def _add_options(parser: argparse.ArgumentParser, keys: Sequence[str]) -> None:
     impairment, rule = parser.add_argument_group("impairment"), parser.add_argument_group("rule")
     for key in (key for key in keys if key not in LEFT_OUT):
         group = impairment if key in (*options.OPTIONS, "profile", "uplink") else rule
-        add = functools.partial(group.add_argument, _flag(key), help=DESCRIPTIONS.get(key, key).replace("%", "%%"))
+        add = functools.partial(group.add_argument, _flag(key), help=request.describe(key).replace("%", "%%"))
         if key in _FLAGS:
             add(action=argparse.BooleanOptionalAction)
         elif key == "remove_foreign":
             add(action="store_true", default=None)
         else:
-            add(action="append", metavar="KEY=VALUE" if key in _PAIRED else "JSON" if key == "rules" else "VALUE")
+            add(
+                action="append",
+                metavar="KEY=VALUE" if key in request.MAPPINGS else "JSON" if key == "rules" else "VALUE",
+            )
     parser.add_argument("--check", action="store_true", help="say what would happen, and change nothing")
 
 
@@ -141,7 +142,7 @@ def _pairs(flag: str, words: Sequence[str]) -> dict[str, Any]:
 
 
 def _value(key: str, words: Sequence[str]) -> Any:
-    flag, paired = _flag(key), key in _PAIRED
+    flag, paired = _flag(key), key in request.MAPPINGS
     if paired and all(re.match(_KEY, word.strip()) for word in words):
         return _pairs(flag, words)
     if len(words) > 1:

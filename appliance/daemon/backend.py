@@ -10,10 +10,10 @@ from typing import Any
 
 from ...plugins.module_utils import api
 from ...plugins.module_utils._appliance.requests import on_ports
+from ...plugins.module_utils._engine.report import clocks
 from ...plugins.module_utils._model.ports import PORTS, check_order
 from ...plugins.module_utils._model.request import CLEAR_KEYS, IMPAIR_KEYS
-from ...plugins.module_utils._model.values import read_mapping
-from ...plugins.module_utils._run.report import clocks
+from ...plugins.module_utils._model.values import present, read_mapping
 
 Json = dict[str, Any]
 
@@ -67,15 +67,15 @@ def _link_counters() -> dict[str, dict[str, int]]:
 class Backend:
     def __init__(self, profiles: Mapping[str, Any]) -> None:
         self._profiles = profiles
-        self._places = {port: threading.Semaphore(MOST_WRITERS) for port in PORTS}
+        self._turns = {port: threading.Semaphore(MOST_WRITERS) for port in PORTS}
 
     @contextlib.contextmanager
     def _queueing(self, ports: Iterable[str]) -> Iterator[None]:
         with contextlib.ExitStack() as taken:
             for port in ports:
-                if not self._places[port].acquire(blocking=False):
+                if not self._turns[port].acquire(blocking=False):
                     raise BusyError(f"{MOST_WRITERS} requests already wait for {port}. Try again.")
-                taken.callback(self._places[port].release)
+                taken.callback(self._turns[port].release)
             yield
 
     def _change(self, call: Callable[..., Json], options: Mapping[str, Any], check: bool) -> Json:
@@ -92,10 +92,10 @@ class Backend:
         return _without_empty(["divergences", "warnings"], outcome)
 
     def impair(self, options: object, check: bool = False) -> Json:
-        return self._change(api.impair, on_ports(read_mapping("body", options, IMPAIR_KEYS), self._profiles), check)
+        return self._change(api.impair, on_ports(read_mapping("", options, IMPAIR_KEYS, "body"), self._profiles), check)
 
     def clear(self, options: object, check: bool = False) -> Json:
-        given = _without_none(read_mapping("body", options, CLEAR_KEYS))
+        given = present("", options, CLEAR_KEYS, "body")
         return self._change(api.clear, on_ports({"interface": PORTS, **given}), check)
 
     def read(self, ports: Sequence[str] = PORTS) -> dict[str, Json]:
@@ -126,7 +126,3 @@ class Backend:
 
     def capabilities(self) -> Json:
         return api.capabilities()
-
-
-def _without_none(options: Mapping[str, Any]) -> Json:
-    return {key: value for key, value in options.items() if value is not None}

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import falcon
 
 from ...plugins.module_utils import api
-from ...plugins.module_utils._model import options, request, values, wire_reader
+from ...plugins.module_utils._model import options, request, values
 
 # The largest matches that a port can hold take about half of this.
 MOST_BYTES = 4 << 20
@@ -17,7 +17,7 @@ _LONGEST_INTEGER = 100
 
 EXPIRES = "expires_in_ns"
 # All that a rule has besides its impairment, which is in the wire form, and its interface, which is in the path.
-PLACE_KEYS = tuple(key for key in request.RULE_KEYS if key not in (*options.OPTIONS, "interface", "netns", "expire"))
+SCOPE_KEYS = tuple(key for key in request.RULE_KEYS if key not in (*options.OPTIONS, "interface", "netns", "expire"))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -48,24 +48,13 @@ def read_json(http: falcon.Request) -> Any:
         raise falcon.HTTPBadRequest(description=f"body: it is not valid JSON ({error}).") from None
 
 
-def _in_wire_terms(error: api.InputError, impairment: Any) -> api.InputError:
-    """The validator names options, and the caller wrote fields."""
-    message = str(error)
-    name = message.partition(" ")[0].rstrip(":")
-    path = wire_reader.path_of(name, impairment)
-    return api.InputError(message if name == "impairment" else f"impairment.{path}{message[len(name) :]}")
-
-
 def rule_options(body: object) -> dict[str, Any]:
-    given = dict(values.read_mapping("body", body, ("impairment", *PLACE_KEYS, EXPIRES)))
+    given = dict(values.read_mapping("", body, ("impairment", *SCOPE_KEYS, EXPIRES), "body"))
     if "impairment" not in given and "profile" not in given:
-        raise api.InputError("impairment is missing. Give one in the wire form, or a profile.")
+        raise api.InputError("impairment is missing. Give one in the wire form, or a profile.", "impairment")
     impairment = given.pop("impairment", {})
     if impairment != {} or given.get("profile") is None:
-        try:
-            given.update(api.from_wire(impairment))
-        except api.InputError as error:
-            raise _in_wire_terms(error, impairment) from None
+        given.update(api.from_wire(impairment))
     if EXPIRES in given:
         given["expire"] = f"{values.read(EXPIRES, given.pop(EXPIRES), values.integer(1, request.MAX_EXPIRE_NS))}ns"
     return given

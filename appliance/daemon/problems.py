@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import re
 from http import HTTPStatus
 from typing import Any
 
@@ -22,27 +21,20 @@ KINDS: dict[type[api.ChaosError], tuple[str, HTTPStatus]] = {
     api.KernelError: ("kernel", HTTPStatus.BAD_GATEWAY),
     api.ChaosError: ("failed", HTTPStatus.INTERNAL_SERVER_ERROR),
 }
-_UNKNOWN_KEY = re.compile(r"(\S+): '(.*?)' is not a known key")
-_PATH = re.compile(r"([a-z][\w.\[\]]*)[: ]")
 
 
-def _field(message: str) -> dict[str, str]:
-    """The message about an option starts with its path."""
-    unknown, path = _UNKNOWN_KEY.match(message), _PATH.match(message)
-    if unknown:
-        return {"field": unknown[2] if unknown[1] in ("body", "query") else f"{unknown[1]}.{unknown[2]}"}
-    return {"field": path[1] if path else "body"}
-
-
-def _answer(response: falcon.Response, status: int, kind: str, message: str) -> None:
+def _answer(response: falcon.Response, status: int, kind: str, message: str, option: str | None = None) -> None:
+    field = {"field": option or "body"} if kind == "invalid" else {}
     response.status = status
-    response.media = {"error": {"kind": kind, "message": message, **(_field(message) if kind == "invalid" else {})}}
+    response.media = {"error": {"kind": kind, "message": message, **field}}
 
 
 def _ours(_request: falcon.Request, response: falcon.Response, error: Exception, _parameters: Any) -> None:
     kind, status = next(found for family, found in KINDS.items() if isinstance(error, family))
     timed_out = isinstance(error, api.KernelError) and error.code == errno.ETIMEDOUT
-    _answer(response, HTTPStatus.GATEWAY_TIMEOUT if timed_out else status, kind, str(error))
+    _answer(
+        response, HTTPStatus.GATEWAY_TIMEOUT if timed_out else status, kind, str(error), getattr(error, "option", None)
+    )
 
 
 def _too_deep(_request: falcon.Request, response: falcon.Response, _error: Exception, _parameters: Any) -> None:

@@ -24,7 +24,7 @@ def _port(name: str) -> str:
 
 def _query(request: Request, *known: str) -> tuple[Mapping[str, Any], bool]:
     """The options in it, and whether it asks for a rehearsal. A misspelt `check` must never make a real change."""
-    given = dict(values.read_mapping("query", request.params, (*known, "check")))
+    given = dict(values.read_mapping("", request.params, (*known, "check"), "query"))
     return given, values.read("check", given.pop("check", False), values.flag)
 
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
-from ...plugins.module_utils._model import request, wire_reader
+from ...plugins.module_utils._model import request, wire
 from ...plugins.module_utils._model.ports import PORTS
-from ...plugins.module_utils._model.rule import BOTH, EGRESS, EVERYTHING, IMPAIR, INGRESS, REFUSE, SPARE
-from ..descriptions import DESCRIPTIONS
+from ...plugins.module_utils._model.rule import BOTH, EGRESS, EVERYTHING, INGRESS
 from .backend import LINK_COUNTERS, Json
-from .bodies import EXPIRES, PLACE_KEYS
+from .bodies import EXPIRES, SCOPE_KEYS
 from .problems import KINDS
 
 TEXT, INTEGER, FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
@@ -21,14 +17,11 @@ DIRECTION = {"type": "string", "enum": [EGRESS, INGRESS, BOTH]}
 
 _CLOCKS = {"monotonic_ns": INTEGER, "wall_clock_ns": INTEGER}
 _RULE_COUNTERS = ("tx_bytes", "tx_packets", "dropped", "overlimits", "requeues", "backlog_bytes", "backlog_packets")
-# A value of each JSON type. A reader's type is that of the first one that it takes.
-_SAMPLES: tuple[tuple[object, Json], ...] = (
-    (True, FLAG),
-    (0.5, {"type": "number", "minimum": 0, "maximum": 100}),
-    (1, {**INTEGER, "minimum": 0}),
-    ("text", TEXT),
-    ([], {"type": "array", "items": TEXT}),
-)
+_BOUNDS: dict[str, Json] = {
+    "number": {"minimum": 0, "maximum": 100},
+    "integer": {"minimum": 0},
+    "array": {"items": TEXT},
+}
 
 
 def ref(name: str) -> Json:
@@ -48,64 +41,45 @@ def _answer(required: Json, **optional: Json) -> Json:
     return {"type": "object", "properties": {**required, **optional}, "required": list(required)}
 
 
-def _taken_by(reader: Callable[[object], Any]) -> Json:
-    for sample, schema in _SAMPLES:
-        with contextlib.suppress(ValueError):
-            reader(sample)
-            return schema
-    return {}
+def _variant(section: str, name: str) -> Json:
+    fields = {key: field for key, (_option, field) in wire.SECTIONS[section][name].items()}
+    tag = {wire.TAGS[section]: {"const": name}} if name else {}
+    typed = {key: {"type": field.json_type, **_BOUNDS.get(field.json_type, {})} for key, field in fields.items()}
+    inner = {key: _section(path) for key, path in wire.subsections(section).items()}
+    return _closed({**tag, **typed, **inner}, [*tag, *(key for key, field in fields.items() if field.required)])
 
 
-def _section(fields: wire_reader.Fields, **tag: Json) -> Json:
-    properties = {key: _taken_by(reader) for key, (_option, reader, _required) in fields.items()}
-    return _closed({**tag, **properties}, [*tag, *(key for key, field in fields.items() if field[2])])
+def _section(section: str) -> Json:
+    variants = [_variant(section, name) for name in wire.SECTIONS[section]]
+    return {"oneOf": variants} if section in wire.TAGS else variants[0]
 
 
-def _impairment() -> Json:
-    sections = {
-        **{
-            path: {"oneOf": [_section(fields, **{tag: {"const": name}}) for name, fields in variants.items()]}
-            for path, (tag, variants) in wire_reader.TAGGED.items()
-        },
-        **{path: _section(fields) for path, fields in wire_reader.PLAIN.items()},
-        **{path: _taken_by(reader) for path, reader in wire_reader.SCALARS.items()},
+def _option(key: str) -> Json:
+    """One with no type takes whatever the module's option takes."""
+    nested: dict[str, Json] = {
+        "interface": {"anyOf": [PORT, _list(PORT)]},
+        "match": ref("Match"),
+        "exclude": _list(ref("Match")),
+        "rules": _list(ref("RuleOptions")),
     }
-    whole = _closed({})
-    for path, schema in sections.items():
-        *outer, inner = path.split(".")
-        holder = functools.reduce(lambda found, key: found["properties"].setdefault(key, _closed({})), outer, whole)
-        holder["properties"][inner] = schema
-    return whole
+    setting = request.SETTINGS.get(key)
+    if key in nested or not (setting and setting.json_type):
+        return nested.get(key, {})
+    return {"type": setting.json_type, **({"enum": list(setting.choices)} if setting.choices else {})}
 
 
 def _options(keys: Iterable[str]) -> Json:
-    """An option that is not listed here takes whatever the module's option takes."""
-    known: dict[str, Json] = {
-        "interface": {"anyOf": [PORT, _list(PORT)]},
-        "direction": DIRECTION,
-        "uplink": {"type": "string", "enum": [EGRESS, INGRESS]},
-        "layer": TEXT,
-        "profile": TEXT,
-        "match": ref("Match"),
-        "exclude": _list(ref("Match")),
-        "priority": INTEGER,
-        "management": {"type": "string", "enum": [REFUSE, SPARE, IMPAIR]},
-        "state": {"type": "string", "enum": [request.REPLACED, request.MERGED, request.OVERRIDDEN]},
-        "rules": _list(ref("RuleOptions")),
-        "force": FLAG,
-        "remove_foreign": FLAG,
-    }
-    return {key: {**known.get(key, {}), "description": DESCRIPTIONS.get(key, key)} for key in keys if key != "netns"}
+    return {key: {**_option(key), "description": request.describe(key)} for key in keys if key != "netns"}
 
 
 def _requests() -> Json:
     item = {"type": ["string", "integer"]}
     expires = {**INTEGER, "minimum": 1, "maximum": request.MAX_EXPIRE_NS}
     return {
-        "Impairment": _impairment(),
+        "Impairment": _section(""),
         "Match": _closed({key: {"anyOf": [item, _list(item)]} for key in vars(EVERYTHING)}),
         "Rule": {
-            **_closed({"impairment": ref("Impairment"), **_options(PLACE_KEYS), EXPIRES: expires}),
+            **_closed({"impairment": ref("Impairment"), **_options(SCOPE_KEYS), EXPIRES: expires}),
             "examples": [{"impairment": {"rate": {"bits_per_second": 10_000_000}}}],
         },
         "RuleOptions": _closed(_options(request.RULE_KEYS)),
@@ -118,7 +92,7 @@ def _requests() -> Json:
 
 
 def _answers() -> Json:
-    place = {"port": PORT, "interface": TEXT, "direction": DIRECTION, "layer": TEXT, **_CLOCKS}
+    key = {"port": PORT, "interface": TEXT, "direction": DIRECTION, "layer": TEXT, **_CLOCKS}
     scope = {"match": ref("Match"), "exclude": _list(ref("Match"))}
     divergences, applied, rules = _list(ref("Divergence")), _list(ref("AppliedState")), _list(ref("RuleOptions"))
     binding = {"interface": TEXT, "bdf": {"type": ["string", "null"]}, "ifindex": INTEGER}
@@ -128,7 +102,7 @@ def _answers() -> Json:
             {**dict.fromkeys(("interface", "direction", "field", "reason"), TEXT), "requested": {}, "applied": {}}
         ),
         "AppliedState": _answer(
-            {**place, "priority": INTEGER, "summary": TEXT, "impairment": ref("Impairment")},
+            {**key, "priority": INTEGER, "summary": TEXT, "impairment": ref("Impairment")},
             **scope,
             divergences=divergences,
             expires_in_ns=INTEGER,
@@ -147,7 +121,7 @@ def _answers() -> Json:
             {
                 "interface": TEXT,
                 "link": _answer({**dict.fromkeys(LINK_COUNTERS, INTEGER), **_CLOCKS}),
-                "rules": _list(_answer({**place, **dict.fromkeys(_RULE_COUNTERS, INTEGER)}, **scope)),
+                "rules": _list(_answer({**key, **dict.fromkeys(_RULE_COUNTERS, INTEGER)}, **scope)),
             }
         ),
         "Stats": _answer(dict.fromkeys(PORTS, ref("PortStats"))),

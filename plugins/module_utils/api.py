@@ -8,8 +8,9 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from ._kernel import library
-from ._model import request
+from ._engine.transaction import Transaction
+from ._model import change as change_options
+from ._model import request, wire
 from ._model.controller import UNKNOWN, Controller
 from ._model.errors import (
     ChaosError,
@@ -20,7 +21,15 @@ from ._model.errors import (
     RefusedError,
     UnsupportedError,
 )
-from ._schedule import home
+from ._ops import capabilities as capabilities_op
+from ._ops import clear as clear_op
+from ._ops import facts, handlers, pending, survey
+from ._ops import impair as impair_op
+from ._ops import ports as ports_op
+from ._ops import scenario as scenario_op
+from ._runner import schedule
+from ._scenario import script
+from ._store import directories
 
 __all__ = [
     "ChaosError",
@@ -43,52 +52,47 @@ __all__ = [
 ]
 
 
-def _prepare(check_mode: bool) -> None:
-    """Fails on a host that cannot work, and has the work of a killed runner finished."""
-    library.load()
-    if not check_mode and home.directory().exists():
-        from ._schedule import schedule
+def _handlers() -> Any:
+    return handlers.handlers()
 
+
+def _transaction(check_mode: bool, controller: Controller = UNKNOWN) -> Transaction:
+    """Fails on a host that cannot work, and first has the work of a killed runner finished."""
+    transaction = Transaction(_handlers, check_mode, controller)
+    if not check_mode and directories.schedule().exists():
         # Timers that cannot be kept stop only a call that sets one.
         with contextlib.suppress(ChaosError):
-            schedule.revive()
+            schedule.revive(_handlers)
+    return transaction
 
 
 def impair(*, check_mode: bool = False, controller: Controller = UNKNOWN, **options: Any) -> dict[str, Any]:
     """Set rules, as chaos_impair does."""
-    from ._run import impairing
-
     parsed = request.read_impair(options)
-    _prepare(check_mode)
-    return impairing.impair(parsed, check_mode, controller)
+    with _transaction(check_mode, controller) as transaction:
+        return impair_op.impair(transaction, parsed)
 
 
 def clear(*, check_mode: bool = False, **options: Any) -> dict[str, Any]:
     """Remove rules, as chaos_clear does."""
-    from ._run import clearing
-
     parsed = request.read_clear(options)
-    _prepare(check_mode)
-    return clearing.clear(parsed, check_mode)
+    with _transaction(check_mode) as transaction:
+        return clear_op.clear(transaction, parsed)
 
 
 def scenario(
     *, check_mode: bool = False, controller: Controller = UNKNOWN, trace_name: str | None = None, **options: Any
 ) -> dict[str, Any]:
     """Start a scenario, as chaos_scenario does. Messages call the trace by `trace_name`, or else by its path."""
-    from ._scenario import script, starting
-
-    _prepare(check_mode)
-    with script.reading(options, trace_name) as parsed:
-        return starting.start(parsed, check_mode, controller)
+    with _transaction(check_mode, controller) as transaction, script.reading(options, trace_name) as parsed:
+        return scenario_op.start(transaction, parsed)
 
 
 def change(*, check_mode: bool = False, controller: Controller = UNKNOWN, **options: Any) -> dict[str, Any]:
     """One step of a change that goes back by itself unless it is confirmed, as chaos_change does."""
-    from ._fleet import steps
-
-    _prepare(check_mode)
-    return steps.take(options, check_mode, controller)
+    step, given = change_options.read_step(options)
+    with _transaction(check_mode, controller) as transaction:
+        return (survey.survey if step == change_options.SURVEY else pending.STEPS[step])(transaction, given)
 
 
 def read(
@@ -100,36 +104,28 @@ def read(
     controller: Controller = UNKNOWN,
 ) -> dict[str, dict[str, Any]]:
     """The facts of each interface, by name."""
-    from ._run import facts
-
     target = request.read_target(interface, netns)
-    _prepare(check_mode)
-    return facts.read(target, stats, controller)
+    with _transaction(check_mode, controller) as transaction:
+        return facts.read(transaction, target, stats)
 
 
 def read_stats(interface: Any = None, netns: Any = None) -> dict[str, list[dict[str, Any]]]:
     """The cumulative counters of each rule, by the name of its interface."""
-    from ._run import facts
-
-    return facts.read_stats(request.read_target(interface, netns))
+    target = request.read_target(interface, netns)
+    with _transaction(check_mode=True) as transaction:
+        return facts.read_stats(transaction, target)
 
 
 def ports(netns: Any = None) -> dict[str, dict[str, Any]]:
     """The interface, PCI address and ifindex of `port1` and `port2`. Empty on a host that is no appliance."""
-    from ._run import ports as bindings
-
-    return bindings.bound(request.read_target(None, netns).netns)
+    return ports_op.bound(request.read_target(None, netns).netns)
 
 
 def capabilities() -> dict[str, Any]:
     """What this host can do, found by trying it on a device that carries no traffic."""
-    from ._run import capabilities as probed
-
-    return probed.capabilities()
+    return capabilities_op.capabilities()
 
 
 def from_wire(impairment: Any) -> dict[str, Any]:
     """The options of `impair` that ask for an impairment which is given in the wire form."""
-    from ._model import wire_reader
-
-    return wire_reader.from_wire(impairment)
+    return wire.from_wire(impairment)

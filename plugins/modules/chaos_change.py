@@ -118,7 +118,7 @@ from ..module_utils._ansible import quick_start  # noqa: F401 pylint: disable=un
 # isort: split
 from ..module_utils import api
 from ..module_utils._ansible import task
-from ..module_utils._fleet.steps import KEYS
+from ..module_utils._model.change import KEYS
 
 
 def change(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:

@@ -80,9 +80,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._ansible.borrowed import checked
+from ..module_utils._ansible.transfers import checked
 from ..module_utils._appliance import installer, programs
-from ..module_utils._model.errors import ChaosError, InputError
+from ..module_utils._model.errors import ChaosError
+from ..module_utils._model.values import invalid
 
 _NAMES = ["bridge", "setcap", "service"]
 
@@ -93,7 +94,7 @@ def _group_id(name: str, check_mode: bool) -> int:
     except KeyError:
         if check_mode:
             return -1
-        raise InputError(f"interpreter_group: {name!r} is no group on this host. Add it first.") from None
+        raise invalid("interpreter_group", name, "is no group on this host. Add it first.") from None
 
 
 def install(module: AnsibleModule, installation: installer.Installation) -> dict[str, Any]:

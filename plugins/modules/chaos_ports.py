@@ -68,7 +68,7 @@ def _is_running(service: str) -> bool:
 
 def bind(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
     if "netns" in options:
-        raise api.InputError("netns: an appliance's ports are the host's own. Leave it out.")
+        raise api.InputError("netns: an appliance's ports are the host's own. Leave it out.", "netns", options["netns"])
     if options["state"] == "absent":
         result = bridge.remove(check_mode)
     else:

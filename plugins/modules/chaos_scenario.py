@@ -156,7 +156,7 @@ import tempfile
 
 from ..module_utils import api
 from ..module_utils._ansible import task
-from ..module_utils._ansible.borrowed import copy_checked
+from ..module_utils._ansible.transfers import copy_checked
 from ..module_utils._scenario.script import KEYS
 
 BROUGHT = {

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._kernel.logins import SSH_PORT
+from ..module_utils._host.logins import SSH_PORT
 from . import backend_dispatch, inline, run_cache
 from .backend_dispatch import Json
 from .bundled_pyroute2 import pyroute2_archive
@@ -77,7 +77,7 @@ class ChaosAction(ActionBase):
                 known_bare.touch()
                 result = execute(bundled)
         if result.pop("lacks_pyroute2", False):
-            result["msg"] += " Or install it on the controller, which then lends it to every target."
+            result["msg"] += " Or install it on the controller, which then sends it along to every target."
         return result
 
     def module_arguments(self) -> Json:

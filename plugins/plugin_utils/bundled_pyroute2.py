@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import importlib.util
 import io
 import zipfile
 from pathlib import Path
 
-_MESSAGE_LAYER = ("netlink/__init__.py", "netlink/exceptions.py", "common.py", "config/version.py")
+from ..module_utils._model.errors import MissingLibraryError
+from ..module_utils._netlink import library
 
 
 def pyroute2_archive() -> bytes | None:
-    """Zips pyroute2's message layer. None if the controller has no pyroute2 either."""
-    spec = importlib.util.find_spec("pyroute2")
-    if not spec or not spec.origin:
+    """Zips the files of pyroute2's message classes. None if the controller has no pyroute2 either."""
+    try:
+        modules = library.load().modules
+    except MissingLibraryError:
         return None
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("pyroute2/__init__.py", "")
-        for name in _MESSAGE_LAYER:
-            archive.writestr(f"pyroute2/{name}", Path(spec.origin).parent.joinpath(name).read_bytes())
+        for name, module in modules.items():
+            if name != "pyroute2" and module.__file__:
+                stem = name.replace(".", "/") + ("/__init__" if hasattr(module, "__path__") else "")
+                archive.writestr(f"{stem}.py", Path(module.__file__).read_bytes())
     return buffer.getvalue()

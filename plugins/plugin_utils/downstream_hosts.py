@@ -10,7 +10,7 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import connection_loader
 
-from ..module_utils._kernel.resolver import resolve
+from ..module_utils._host.resolver import resolve
 from . import run_cache
 from .ssh_routes import Endpoint, route
 

@@ -8,7 +8,9 @@ from typing import Any
 import yaml
 from ansible.errors import AnsibleActionFail
 
-_STRUCTURED = ("rules", "match", "exclude", "gemodel", "slot", "drop", "steps", "profiles")
+from ..module_utils._model.request import MAPPINGS
+
+_STRUCTURED = (*MAPPINGS, "rules", "steps", "profiles")
 
 
 def _parsed(key: str, value: Any) -> Any:

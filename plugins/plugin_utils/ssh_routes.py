@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..module_utils._kernel.logins import SSH_PORT
+from ..module_utils._host.logins import SSH_PORT
 
 SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 

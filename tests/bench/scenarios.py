@@ -16,7 +16,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._kernel import attributes, htb
+from ansible_collections.chaos.network.plugins.module_utils._netlink import messages, tc
+from ansible_collections.chaos.network.plugins.module_utils._tc import htb
 from ansible_collections.chaos.network.plugins.module_utils._scenario import script
 from tests.lab import kernels
 from tests.lab.errors import LabError
@@ -29,7 +30,7 @@ IN_GUEST = ["python", "-P", "-m", "tests.bench.scenarios"]
 _STEPS_PER_SECOND, _PACKETS_PER_SECOND = 100, 1000
 # Each step has a rate of its own, by which the kernel's notice of it is known.
 _FIRST_RATE_BYTES = 12_500_000
-_RTMGRP_TC, _RTM_NEWTCLASS, _TCA_OPTIONS, _ATTRIBUTES_AT = 8, 40, 2, 36
+_RTMGRP_TC = 8
 
 
 def _noticed(notices: socket.socket, until_ns: int) -> dict[int, int]:
@@ -37,8 +38,8 @@ def _noticed(notices: socket.socket, until_ns: int) -> dict[int, int]:
     heard: dict[int, int] = {}
     while (left_ns := until_ns - time.time_ns()) > 0 and select.select([notices], [], [], left_ns / 1e9)[0]:
         at_ns, data = time.time_ns(), notices.recv(65536)
-        if struct.unpack_from("=4xH", data)[0] == _RTM_NEWTCLASS:
-            rate = htb.decode_class(attributes.unpack_attributes(data, _ATTRIBUTES_AT)[_TCA_OPTIONS])[0]
+        if struct.unpack_from("=4xH", data)[0] == tc.NEW_CLASS:
+            rate = htb.decode_class(messages.Reply(tc.MESSAGE, data[messages.HEADER.size :]).get("TCA_OPTIONS"))[0]
             heard.setdefault(rate - _FIRST_RATE_BYTES, at_ns)
     return heard
 

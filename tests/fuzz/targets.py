@@ -9,7 +9,7 @@ from typing import Any
 from ansible_collections.chaos.network.plugins.module_utils import api
 from ansible_collections.chaos.network.plugins.module_utils._kernel import cls_bpf, links, netlink, tc
 from ansible_collections.chaos.network.plugins.module_utils._model import options, request, tables, wire
-from ansible_collections.chaos.network.plugins.module_utils._model.match import read_match, spell_match
+from ansible_collections.chaos.network.plugins.module_utils._model.match import read_match, format_match
 from ansible_collections.chaos.network.plugins.module_utils._plan import stack
 from ansible_collections.chaos.network.plugins.module_utils._scenario import script
 
@@ -39,7 +39,7 @@ def _units(data: bytes) -> None:
 
 def _match(data: bytes) -> None:
     match = read_match("match", _json(data), [])
-    if match and read_match("match", spell_match(match), []) != match:
+    if match and read_match("match", format_match(match), []) != match:
         raise AssertionError(match)
 
 
@@ -73,7 +73,7 @@ def _netlink(data: bytes) -> None:
         qdisc = tc.qdisc_of({"KIND": kind, "handle": 1, "parent": 0, "OPTIONS": data, "STATS2": data})
         impairment = stack.impairment_of((qdisc.settings,), _FRAME_BYTES, "uniform")
         stack.settings_for(impairment, _FRAME_BYTES, 0, 0)
-        json.dumps([options.spell(impairment), wire.to_wire(impairment, 0, 0)], allow_nan=False)
+        json.dumps([options.formatted(impairment), wire.to_wire(impairment, 0, 0)], allow_nan=False)
     cls_bpf.decode(data)
     netlink.codec(tc._MESSAGE).decode(data.ljust(_FIXED_FIELDS_BYTES))
     links._link(

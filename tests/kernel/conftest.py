@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.module_utils._schedule import home
+from ansible_collections.chaos.network.plugins.module_utils._store import directories
 from tests.support import processes
 from tests.support.network import Network
 
@@ -24,7 +24,7 @@ def network():
 def _remove_schedule(namespace):
     """The next test's namespace may get the same inode, and would take these jobs over."""
     with namespace.entered():
-        shutil.rmtree(home.directory(), ignore_errors=True)
+        shutil.rmtree(directories.schedule(), ignore_errors=True)
 
 
 @pytest.fixture

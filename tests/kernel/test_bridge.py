@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.chaos.network.appliance import boot
 from ansible_collections.chaos.network.plugins.module_utils import api
 from ansible_collections.chaos.network.plugins.module_utils._appliance import bridge, stored
-from ansible_collections.chaos.network.plugins.module_utils._kernel import devices
+from ansible_collections.chaos.network.plugins.module_utils._netlink import devices
 from tests.support import traffic, witness
 
 pytestmark = pytest.mark.own

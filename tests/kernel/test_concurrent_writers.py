@@ -78,7 +78,7 @@ SLOW_IMPORT = f"""
 import importlib, sys, threading, time
 from {api.__package__} import api
 
-LATE = "{api.__package__}._kernel.resolver"
+LATE = "{api.__package__}._host.resolver"
 begun = threading.Event()
 
 def dawdle(frame, event, argument):

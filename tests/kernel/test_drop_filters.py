@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._kernel import pcap
+from ansible_collections.chaos.network.plugins.module_utils._host import pcap
 from tests.support import frames, results, traffic, witness
 from tests.support.frames import DOT1AD, DOT1Q, Packet
 from tests.support.network import CLIENT_IPV4, CLIENT_IPV6, SERVER_IPV4, SERVER_IPV6

@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._kernel import clock
+from ansible_collections.chaos.network.plugins.module_utils._host import clock
 from tests.support import frames, gates, processes, sampling, traffic
 from tests.support.frames import Packet
 from tests.support.network import CLIENT_IPV4, CLIENT_IPV6, SERVER_IPV4, SERVER_IPV6

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._schedule import home
+from ansible_collections.chaos.network.plugins.module_utils._store import directories
 from tests.support import faults, processes, results, traffic, witness
 
 RULE = {"interface": "eth0", "rate": "1mbit"}
@@ -278,13 +278,13 @@ def test_later_rules_still_expire_after_a_mishap_to_the_journal(host, mishap):
     time.sleep(0.1)
 
     if mishap == "full":
-        (home.directory() / "jobs.new").symlink_to("/dev/full")
+        (directories.schedule() / "jobs.new").symlink_to("/dev/full")
     else:
-        shutil.rmtree(home.directory())
+        shutil.rmtree(directories.schedule())
         api.impair(interface="far-eth0", rate="1mbit", expire="1s")
 
     # Not through the API, which would start another runner.
     processes.wait_until(lambda: witness.kinds(host, "eth1") == ["noqueue"])
     if mishap == "full":
-        (home.directory() / "jobs.new").unlink()
-    processes.wait_until(lambda: not (processes.runners(host) or home.directory().exists()))
+        (directories.schedule() / "jobs.new").unlink()
+    processes.wait_until(lambda: not (processes.runners(host) or directories.schedule().exists()))

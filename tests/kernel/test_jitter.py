@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._kernel import table_files
+from ansible_collections.chaos.network.plugins.module_utils._store import table_files
 from tests.support import results, sampling, traffic, witness
 
 TABLE_SCALE = 8192

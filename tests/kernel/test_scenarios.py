@@ -8,7 +8,7 @@ import time
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._kernel.writer import Writer
+from ansible_collections.chaos.network.plugins.module_utils._engine.writer import Writer
 from tests.support import processes, results, scenarios, traffic, witness
 from tests.support.scenarios import SECOND
 
@@ -301,7 +301,7 @@ def test_the_clock_starts_after_a_slow_first_write(host, monkeypatch):
 def test_a_plain_call_imports_nothing_of_profiles_or_scenarios(host):
     program = (
         "import sys; from ansible_collections.chaos.network.plugins.module_utils import api;"
-        "from ansible_collections.chaos.network.plugins.module_utils._schedule import home;"
+        "from ansible_collections.chaos.network.plugins.module_utils._store import directories;"
         "home.note_directories = list;"
         "api.impair(interface='eth0', rate='1mbit', match={'port': 1}); api.read(); api.clear(); print(*sys.modules)"
     )

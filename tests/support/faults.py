@@ -5,7 +5,7 @@ import errno
 import itertools
 from unittest import mock
 
-from ansible_collections.chaos.network.plugins.module_utils._kernel.netlink import Netlink
+from ansible_collections.chaos.network.plugins.module_utils._netlink.connection import Netlink
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import KernelError
 
 MESSAGE = "injected failure"

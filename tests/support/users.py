@@ -4,8 +4,6 @@ import ctypes
 import os
 import struct
 
-from ansible_collections.chaos.network.plugins.module_utils._schedule import detach
-
 from . import processes
 
 NET_ADMIN, NET_RAW, BPF = 12, 13, 39
@@ -27,8 +25,7 @@ def _become(capabilities):
 
 
 def run_with(capabilities, function):
-    """In a child process. That user may not be able to read the checkout, so the collection is imported first."""
-    detach.import_everything()
+    """Runs in a child process."""
 
     def limited():
         _become(capabilities)

@@ -63,7 +63,7 @@ _MIRRORED_KEYS = {"dst": "src", "dst_port": "src_port"}
 _LAYERS = ("default", "wan")
 
 
-class Place(NamedTuple):
+class RuleKey(NamedTuple):
     interface: str
     direction: str
     match: str
@@ -85,7 +85,7 @@ def _named_places(task):
         layer = options.pop("layer", task.get("layer", "default"))
         for direction, match in _sides(options.pop("direction", "egress"), options.pop("match", {})):
             for interface in task["interface"]:
-                yield Place(interface, direction, match, layer), options
+                yield RuleKey(interface, direction, match, layer), options
 
 
 def _in_scope(place, task):

@@ -23,7 +23,7 @@ def played(upload=True, **written):
     with script.reading({"interface": "eth0", **written}) as parsed:
         timeline = parsed.parts[upload].timeline
         cues = [(timeline[step] / SECOND, timeline.cue(step)) for step in range(len(timeline))]
-    spelt = [(at, "stall" if cue.stalled else options.words(options.spell(cue.impairment))) for at, cue in cues]
+    spelt = [(at, "stall" if cue.stalled else options.words(options.formatted(cue.impairment))) for at, cue in cues]
     return [*spelt, timeline.round_ns / SECOND]
 
 

@@ -9,6 +9,8 @@ import gc
 import sys
 import zipimport
 
+from .._host import deferred
+
 _OURS = __file__.rpartition("/_ansible/")[0]
 
 
@@ -28,3 +30,4 @@ if isinstance(sys.path_importer_cache.get(_OURS), zipimport.zipimporter):
     sys.path_importer_cache.update({path: _SourceImporter(path) for path in (_OURS, f"{_OURS}/_ansible")})
     # Otherwise the collector walks all that Ansible has loaded, again and again, while our imports allocate.
     gc.freeze()
+deferred.install()

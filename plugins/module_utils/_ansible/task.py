@@ -9,7 +9,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from .. import api
-from .._kernel.privilege import NET_ADMIN, PRIVATE_PYTHON, has_capability
+from .._host.privilege import NET_ADMIN, PRIVATE_PYTHON, has_capability
+from . import transfers
 
 Json = dict[str, Any]
 Call = Callable[[Json, bool, api.Controller], Json]
@@ -39,9 +40,7 @@ def _perform(call: Call, options: Json, check_mode: bool, hints: Mapping[str, An
     except api.MissingLibraryError:
         if not hints.get("pyroute2_path"):
             raise
-    from .borrowed import borrow
-
-    borrow(hints["pyroute2_path"], hints["pyroute2_sha256"])
+    transfers.add_bundled_pyroute2(hints["pyroute2_path"], hints["pyroute2_sha256"])
     return call(options, check_mode, controller)
 
 
@@ -64,6 +63,8 @@ def run(spec: Json, call: Call, returns_rules: bool = True) -> None:
         details = error.result if returns_rules else {}
         if isinstance(error, api.MissingLibraryError):
             details["lacks_pyroute2"] = True
+        if error.option:
+            details["option"] = error.option
         untouched = returns_rules and not isinstance(error, api.PartlyAppliedError)
         module.fail_json(f"{error} Nothing was changed." if untouched else str(error), exception=None, **details)
         return

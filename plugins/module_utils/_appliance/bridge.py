@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from .. import api
-from .._kernel import devices, ethtool, links, probe
-from .._kernel.devices import Settings
-from .._kernel.privilege import NET_ADMIN, has_capability, lacks_net_admin
+from .._engine import probe
+from .._engine.sessions import Session, Sessions
+from .._host import ethtool
+from .._host.privilege import NET_ADMIN, has_capability, lacks_net_admin
 from .._model import values
 from .._model.controller import UNKNOWN, Controller
 from .._model.errors import ChaosError, PartlyAppliedError
 from .._model.ports import MARKS, PORTS
-from .._plan.objects import NETEM, Link
-from .._run.ports import describe
-from .._run.sessions import Session, Sessions
+from .._netlink import devices, links
+from .._netlink.devices import Settings
+from .._netlink.links import Link
+from .._ops.ports import describe
+from .._tc.objects import NETEM
 from . import port_choice, stored
 from .port_choice import BRIDGE, Chosen
 

@@ -6,15 +6,16 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._kernel import devices, ethtool
+from .._engine.management import ManagementPath
+from .._engine.sessions import Session
+from .._host import ethtool
 from .._model import values
 from .._model.controller import Controller
-from .._model.errors import InputError, RefusedError
+from .._model.errors import RefusedError
 from .._model.ports import PORTS, check_order
-from .._plan.objects import Link
-from .._run.management import ManagementPath
-from .._run.ports import describe
-from .._run.sessions import Session
+from .._netlink import devices
+from .._netlink.links import Link
+from .._ops.ports import describe
 
 BRIDGE = "chaos-bridge"
 
@@ -26,11 +27,11 @@ Chosen = dict[str, Link]
 def by_name(session: Session, written: object) -> Chosen:
     names = [word for item in values.read("ports", written, values.items) for word in item.split()]
     if len(names) != len(PORTS):
-        raise InputError(f"ports: {written!r} is not two interfaces. Write `chaos_bridge_ports: [eth1, eth2]`.")
+        raise values.invalid("ports", written, "is not two interfaces. Write `chaos_bridge_ports: [eth1, eth2]`.")
     found = session.require(names)
     chosen = [link for name in names for link in found[name]]
     if len(chosen) != len(PORTS) or chosen[0].index == chosen[1].index:
-        raise InputError(f"ports: {written!r} is not two different interfaces. Name each by itself.")
+        raise values.invalid("ports", written, "is not two different interfaces. Name each by itself.")
     return dict(zip(PORTS, chosen))
 
 
@@ -68,9 +69,9 @@ def check(session: Session, chosen: Chosen, controller: Controller) -> None:
     others = session.interfaces()
     for link in chosen.values():
         if link.loopback or not link.ethernet or link.kind == "bridge":
-            raise InputError(f"ports: {link.name!r} is not an Ethernet port. Choose a spare interface that is.")
+            raise values.invalid("ports", link.name, "is not an Ethernet port. Choose a spare interface that is.")
         if not _PLAIN_NAME.fullmatch(link.name):
-            raise InputError(f"ports: {link.name!r} cannot be named in a network manager's file. Rename it.")
+            raise values.invalid("ports", link.name, "cannot be named in a network manager's file. Rename it.")
         if link.index in carries:
             raise RefusedError(f"{link.name} carries {carries[link.index]}. Choose two spare interfaces.")
         _check_spare(session, link, others)

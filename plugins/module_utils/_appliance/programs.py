@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from .._kernel.privilege import BPF, NET_ADMIN, PRIVATE_PYTHON
+from .._host.privilege import BPF, NET_ADMIN, PRIVATE_PYTHON
 from .._model.errors import UnsupportedError
 from .installer import File, check_only_root_writes
 

@@ -16,7 +16,8 @@ def _confined(prefix: str, options: Any) -> Any:
     if not isinstance(options, Mapping):
         return options
     if options.get("netns") is not None:
-        raise InputError(f"{prefix}netns: an appliance impairs only port1 and port2. Leave it out.")
+        message = f"{prefix}netns: an appliance impairs only port1 and port2. Leave it out."
+        raise InputError(message, f"{prefix}netns", options["netns"])
     if options.get("interface") is None:
         return options
     path = f"{prefix}interface"

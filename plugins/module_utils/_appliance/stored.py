@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._model.errors import ChaosError
+from .._store import versions
 
 FORMAT = 1
 
@@ -25,15 +26,12 @@ def read(path: Path, *keys: str) -> dict[str, Any] | None:
     """Reads `keys` from a file, which must have them all. None where there is no file."""
     remedy = "Remove it, and run the playbook chaos.network.appliance again."
     try:
-        content = json.loads(path.read_bytes())
+        content = versions.current(json.loads(path.read_bytes()), path)
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
         raise ChaosError(f"{path} cannot be read: {error}. {remedy}") from None
-    version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise ChaosError(f"{path} has format {version}, from a later release. Use that release on this host.")
-    lacking = [key for key in keys if key not in content] if version == FORMAT else ["format"]
+    lacking = [key for key in keys if key not in content]
     if lacking:
         raise ChaosError(f"{path} has no valid `{lacking[0]}`. {remedy}")
     return {key: content[key] for key in keys}

@@ -31,6 +31,17 @@ _LONGEST_BRANCH = 255
 Label = int
 
 
+def verdict(value: int) -> bytes:
+    """Returns a program that gives every packet this verdict."""
+    return INSTRUCTION.pack(RET, 0, 0, value)
+
+
+def returning(code: bytes, value: int) -> bytes:
+    """Returns the program with this verdict wherever it matches."""
+    instructions = INSTRUCTION.iter_unpack(code)
+    return b"".join(INSTRUCTION.pack(op, yes, no, k and value if op == RET else k) for op, yes, no, k in instructions)
+
+
 class Assembler:
     def __init__(self) -> None:
         self._code: list[bytes] = []

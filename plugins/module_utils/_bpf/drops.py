@@ -1,4 +1,4 @@
-"""The eBPF programs of `drop`. Each returns the class of the sink, or zero to hand the packet to the next filter.
+"""The eBPF programs of `drop`. Each returns the class of the blackhole, or zero to hand the packet to the next filter.
 
 They run under the lock of the root qdisc, one packet at a time, so plain loads and stores count exactly on any number
 of processors. They have no loops and no pointer arithmetic, which the verifier denies to users without CAP_PERFMON.
@@ -9,9 +9,9 @@ from __future__ import annotations
 from .._model.drop import Flow, Quota, Window
 from . import packet, predicate
 from .classic import Assembler
-from .lifting import instruction, lift
-from .matching import NEIGHBOUR_DISCOVERY
+from .matches import NEIGHBOUR_DISCOVERY
 from .predicate import all_of, negated, within
+from .translator import instruction, translate
 
 STATE_BYTES = 16
 _COUNT, _DRAWS = "*(u64 *)(r9 + 0)", "*(u64 *)(r9 + 8)"
@@ -23,14 +23,14 @@ _PROTOCOLS_WITH_PORTS = (6, 17, 132)
 _CYCLES_IN_BLOCK = 8
 
 
-def _program(body: str, sink: int) -> str:
+def _program(body: str, blackhole: int) -> str:
     """The body goes to `keep`, or to `drop` by running off its end."""
     return f"""
         r6 = r1
         r9 = state
         {body}
     drop:
-        w0 = {sink}
+        w0 = {blackhole}
         exit
     keep:
         r0 = 0
@@ -79,7 +79,7 @@ def _chance(percent: float, seed: int | None, purpose: int) -> str:
     """
 
 
-def nth(every: int, sink: int) -> str:
+def nth(every: int, blackhole: int) -> str:
     body = f"""
         r0 = {_COUNT}
         r0 += 1
@@ -88,10 +88,10 @@ def nth(every: int, sink: int) -> str:
         r0 = 0
         {_COUNT} = r0
     """
-    return _program(body, sink)
+    return _program(body, blackhole)
 
 
-def quota(settings: Quota, seed: int | None, sink: int) -> str:
+def quota(settings: Quota, seed: int | None, blackhole: int) -> str:
     body = f"""
         r0 = {_COUNT}
         r1 = {settings.size_bytes} ll
@@ -103,7 +103,7 @@ def quota(settings: Quota, seed: int | None, sink: int) -> str:
     spent:
         {_chance(settings.percent, seed, 0)}
     """
-    return _program(body, sink)
+    return _program(body, blackhole)
 
 
 def _jittered(nominal_ns: int, jitter_ns: int) -> str:
@@ -154,7 +154,7 @@ def _uneven_cycles(settings: Window, key: int) -> str:
     """
 
 
-def window(settings: Window, seed: int | None, origin_ns: int, sink: int) -> str:
+def window(settings: Window, seed: int | None, origin_ns: int, blackhole: int) -> str:
     """`origin_ns` is when the window was set, on the kernel's boot-time clock."""
     if settings.jitter_ns:
         cycle = _uneven_cycles(settings, _key(origin_ns if seed is None else seed, 1))
@@ -172,7 +172,7 @@ def window(settings: Window, seed: int | None, origin_ns: int, sink: int) -> str
         if r7 >= r2 goto keep
         {_chance(settings.percent, seed, 2)}
     """
-    return _program(body, sink)
+    return _program(body, blackhole)
 
 
 def _headers(by_port: bool, ethernet: bool) -> str:
@@ -185,7 +185,7 @@ def _headers(by_port: bool, ethernet: bool) -> str:
     code = Assembler()
     end = code.here
     entry = predicate.emit(code, all_of(tests), end, code.ret(0))
-    return lift(code.finish(packet.prologue(code, packet.TRANSPORT, ethernet, entry)))
+    return translate(code.finish(packet.prologue(code, packet.TRANSPORT, ethernet, entry)))
 
 
 def _absorb(*fields: packet.Field) -> str:
@@ -220,7 +220,7 @@ def _end(end: str, fields: tuple[str, ...], key: int) -> str:
     """
 
 
-def flow(settings: Flow, seed: int | None, ethernet: bool, sink: int) -> str:
+def flow(settings: Flow, seed: int | None, ethernet: bool, blackhole: int) -> str:
     """The hashes of the two ends are added, so both directions of a conversation get the same verdict."""
     fields, key = settings.fields, _key(seed or 0, 3)
     body = f"""
@@ -233,4 +233,4 @@ def flow(settings: Flow, seed: int | None, ethernet: bool, sink: int) -> str:
         r9 %= {settings.one_in}
         if r9 != 0 goto keep
     """
-    return _program(body, sink)
+    return _program(body, blackhole)

@@ -1,7 +1,7 @@
 """Fitting libpcap's programs to a tc filter. They are compiled for a capture file, which differs in three ways.
 
-A match must return a class. The outer VLAN tag is in the packet's metadata, not in the frame. And on a link without
-Ethernet, only an offset from the network header is sure to find the IP header.
+A match must return a class, which `classic.returning` puts in. The outer VLAN tag is in the packet's metadata, not
+in the frame. And on a link without Ethernet, only an offset from the network header is sure to find the IP header.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from . import classic as c
 # From an expression, and whether to optimise it, to libpcap's code.
 Compiler = Callable[[str, bool], bytes]
 
-# With its note a program must fit in one buffer of a dump, or the kernel leaves it out without a word.
+# A program must fit in one buffer of a dump, or the kernel leaves it out without a word.
 _MOST_INSTRUCTIONS = 2400
 # The time that libpcap's optimiser takes grows much faster than a program's length.
 _MOST_TO_OPTIMISE = 6000
@@ -42,11 +42,9 @@ def _with_metadata(expression: str, in_frame: bytes, compiler: Compiler) -> byte
     return _IS_TAGGED + c.INSTRUCTION.pack(c.JEQ, 0, 1, 0) + skip + in_metadata + in_frame
 
 
-def _fitted(code: bytes, ethernet: bool, sink: int) -> Iterator[tuple[int, int, int, int]]:
+def _fitted(code: bytes, ethernet: bool) -> Iterator[tuple[int, int, int, int]]:
     for opcode, if_true, if_false, k in c.INSTRUCTION.iter_unpack(code):
-        if opcode == c.RET:
-            yield opcode, if_true, if_false, k and sink
-        elif opcode in _LOADS_FROM_PACKET and not ethernet and k <= 0xFFFF:
+        if opcode in _LOADS_FROM_PACKET and not ethernet and k <= 0xFFFF:
             yield opcode, if_true, if_false, k + c.NETWORK_HEADER
         else:
             yield opcode, if_true, if_false, k
@@ -61,11 +59,9 @@ def _at_most(instructions: int, code: bytes) -> bytes:
     return code
 
 
-def program(expression: str, compiler: Compiler, ethernet: bool, sink: int) -> bytes:
-    """libpcap knows its keywords only in lower case, and nothing else in an expression has a case."""
+def program(expression: str, compiler: Compiler, ethernet: bool) -> bytes:
+    """Compiles an expression. libpcap knows its keywords only in lower case, and nothing else has a case."""
     lowered = expression.lower()
     plain = _at_most(_MOST_TO_OPTIMISE, compiler(lowered, False))
     code = _with_metadata(lowered, plain, compiler) if _VLAN.search(lowered) else compiler(lowered, True)
-    return b"".join(
-        c.INSTRUCTION.pack(*fields) for fields in _fitted(_at_most(_MOST_INSTRUCTIONS, code), ethernet, sink)
-    )
+    return b"".join(c.INSTRUCTION.pack(*fields) for fields in _fitted(_at_most(_MOST_INSTRUCTIONS, code), ethernet))

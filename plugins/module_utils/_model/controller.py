@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 
 class Controller(NamedTuple):
-    """`ssh_port` is set where it connects by SSH, and `is_here` where this host is the controller.
+    """The machine that runs Ansible, as it bears on this host.
 
+    `ssh_port` is set where it connects by SSH, and `is_here` where this host is the controller.
     `onward` has the hosts that it reaches from or through this one, by name or address, with their SSH ports.
     """
 

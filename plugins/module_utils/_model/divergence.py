@@ -9,11 +9,12 @@ KERNEL_ROUNDED = "kernel-rounded"
 KERNEL_REJECTED = "kernel-rejected"
 UNSUPPORTED = "unsupported-by-backend"
 FOREIGN_STATE = "foreign-state"
+NOT_RESTORED = "not-restored"
 
 
 @dataclass(frozen=True)
 class Divergence:
-    """`field` is an option's name, and the two values are spelt as that option is."""
+    """One difference. `field` is an option's name, and the two values are written as that option is."""
 
     field: str
     requested: Any

@@ -19,9 +19,24 @@ class ChaosError(Exception):
         self.value = value
         self.result: dict[str, Any] = {"changed": False, "divergences": [], "applied": [], "before": []}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets it pass between processes, whatever its constructor takes."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class InputError(ChaosError):
     """An option is wrong, or names something that does not exist."""
+
+    def __init__(self, message: str, option: str | None, value: object = None) -> None:
+        super().__init__(message, option, value)
+
+    def under(self, prefix: str) -> InputError:
+        """Returns this error for an option that stands inside another, such as `steps[2].`."""
+        return type(self)(f"{prefix}{self}", f"{prefix}{self.option}", self.value)
+
+
+class UnknownKeyError(InputError):
+    """A mapping has a key that this release does not know."""
 
 
 class RefusedError(ChaosError):

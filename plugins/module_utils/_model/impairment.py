@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .drop import Drop
+from .drop import Drop
 
 UNIFORM = "uniform"
+# The id of each built-in distribution, which a netem holds beside its table. An id is never used for another.
+DISTRIBUTIONS = {UNIFORM: 0, "normal": 1, "pareto": 2, "paretonormal": 3}
 MAX_PACKETS = 1_000_000
 
 
@@ -42,7 +42,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Impairment:
-    """Chances and correlations are in percent. A burst, queue or limit that is not set is sized for the link."""
+    """The clean value of each option, with probabilities in percent. Unset sizes are chosen for the link."""
 
     delay_ns: int = 0
     jitter_ns: int = 0

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import values
 from .errors import InputError
@@ -17,7 +17,6 @@ from .values import read, read_mapping
 ADDRESS_BITS = {4: 32, 6: 128}
 ADDRESS_KEYS = ("host", "src", "dst")
 _FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
-_PROTOCOL = values.choice("tcp", "udp", "sctp", "icmp")
 _RANGE = re.compile(r"([0-9]{1,9})(?:\s*[-\u2013:]\s*([0-9]{1,9}))?")
 
 
@@ -47,24 +46,6 @@ def _fewest_networks(networks: list[tuple[int, int, int]]) -> Iterator[tuple[int
                 first += 1 << free
 
 
-def _canonical(key: str, found: list[Any]) -> tuple[Any, ...]:
-    return tuple(_fewest_networks(found)) if key in ADDRESS_KEYS else merged(found)
-
-
-def coalesced(matches: Iterable[Match]) -> list[Match]:
-    """The same packets in fewer matches: those that differ in one list alone are joined."""
-    result = list(matches)
-    for key in (*ADDRESS_KEYS, "port", "src_port", "dst_port", "vlan"):
-        lists: dict[Match, list[Any]] = {}
-        emptied: dict[str, Any] = {key: ()}
-        for match in result:
-            if getattr(match, key):
-                lists.setdefault(replace(match, **emptied), []).extend(getattr(match, key))
-        joined = (replace(rest, **{key: _canonical(key, found)}) for rest, found in lists.items())
-        result = [*(match for match in result if not getattr(match, key)), *joined]
-    return result
-
-
 def _range(written: str, highest: int) -> tuple[int, int]:
     found = _RANGE.fullmatch(written)
     if not found or not int(found[1]) <= int(found[2] or found[1]) <= highest:
@@ -73,7 +54,7 @@ def _range(written: str, highest: int) -> tuple[int, int]:
 
 
 def _network(written: str) -> tuple[int, int, int]:
-    """With inet_pton, which reads thousands of addresses several times faster than ipaddress does."""
+    """Reads an address or a network. inet_pton is several times faster than ipaddress."""
     address, slash, prefix = (part.strip() for part in written.partition("/"))
     version = 6 if ":" in address else 4
     bits = ADDRESS_BITS[version]
@@ -86,25 +67,64 @@ def _network(written: str) -> tuple[int, int, int]:
     length = int(prefix) if slash else bits
     stray = first & (1 << bits - length) - 1
     if stray:
-        network = _spell_network((version, first - stray, length))
+        network = _format_network((version, first - stray, length))
         raise ValueError(f"is ambiguous. Write {address} for the host or {network} for its network.")
     return version, first, length
 
 
-def _read_key(path: str, key: str, value: object) -> tuple[Any, ...]:
-    listed = read(path, value, values.items)
-    if len(listed) > MAX_MATCH_ITEMS:
-        raise InputError(f"{path}: {len(listed)} items are too many. Give at most {MAX_MATCH_ITEMS}.")
-    if key == "proto":
-        return tuple(sorted({read(path, item, _PROTOCOL) for item in listed}))
-    reader = _network if key in ADDRESS_KEYS else partial(_range, highest=4095 if key == "vlan" else 65535)
-    return _canonical(key, [read(path, item, reader) for item in listed])
+def _format_network(network: tuple[int, int, int]) -> str:
+    version, first, length = network
+    bits = ADDRESS_BITS[version]
+    address = socket.inet_ntop(_FAMILIES[version], first.to_bytes(bits // 8, "big"))
+    return address if length == bits else f"{address}/{length}"
+
+
+def _format_range(found: tuple[int, int]) -> int | str:
+    first, last = found
+    return first if first == last else f"{first}-{last}"
+
+
+class MatchKey(NamedTuple):
+    """How one item of a key is read and written back, and how its items are brought into one order."""
+
+    read: Callable[[str], Any]
+    format: Callable[[Any], Any] = _format_range
+    canonical: Callable[[list[Any]], Iterable[Any]] = merged
+
+
+KEYS = {
+    "proto": MatchKey(values.choice("tcp", "udp", "sctp", "icmp"), str, lambda names: sorted(set(names))),
+    **dict.fromkeys(ADDRESS_KEYS, MatchKey(_network, _format_network, _fewest_networks)),
+    **dict.fromkeys(("port", "src_port", "dst_port"), MatchKey(partial(_range, highest=65535))),
+    "vlan": MatchKey(partial(_range, highest=4095)),
+}
+
+
+def coalesced(matches: Iterable[Match]) -> list[Match]:
+    """Returns the same packets in fewer matches: those that differ in one list alone are joined."""
+    result = list(matches)
+    for key in (key for key in KEYS if key != "proto"):
+        lists: dict[Match, list[Any]] = {}
+        emptied: dict[str, Any] = {key: ()}
+        for match in result:
+            if getattr(match, key):
+                lists.setdefault(replace(match, **emptied), []).extend(getattr(match, key))
+        joined = (replace(rest, **{key: tuple(KEYS[key].canonical(found))}) for rest, found in lists.items())
+        result = [*(match for match in result if not getattr(match, key)), *joined]
+    return result
+
+
+def _read_key(row: MatchKey, value: object) -> tuple[Any, ...]:
+    items = values.items(value)
+    if len(items) > MAX_MATCH_ITEMS:
+        raise ValueError(f"has {len(items)} items, which are too many. Give at most {MAX_MATCH_ITEMS}.")
+    return tuple(row.canonical(values.each(items, row.read)))
 
 
 def read_match(path: str, value: object, warnings: list[str]) -> Match | None:
-    """None, with a warning, where an empty list leaves nothing to match."""
+    """Reads a match. It is None, with a warning, where an empty list leaves nothing to match."""
     written = read_mapping(path, value, vars(EVERYTHING))
-    given = {key: _read_key(f"{path}.{key}", key, item) for key, item in written.items()}
+    given = {key: read(f"{path}.{key}", item, partial(_read_key, KEYS[key])) for key, item in written.items()}
     empty = [key for key, found in given.items() if not found]
     if empty:
         warnings.append(f"{path}.{empty[0]} is an empty list, so it matches nothing.")
@@ -113,38 +133,22 @@ def read_match(path: str, value: object, warnings: list[str]) -> Match | None:
     if not match.has_ports:
         return match
     if match.proto == ("icmp",):
-        raise InputError(f"{path}: icmp has no ports. Remove the port, or use tcp, udp or sctp.")
+        raise InputError(f"{path}: icmp has no ports. Remove the port, or use tcp, udp or sctp.", path, value)
     return replace(match, proto=tuple(name for name in match.proto or PORT_PROTOCOLS if name != "icmp"))
 
 
 def read_exclude(path: str, value: object, warnings: list[str]) -> tuple[Match, ...]:
-    listed = value if isinstance(value, (list, tuple)) else [value]
+    listed = values.listed(value)
     if len(listed) > MAX_MATCH_ITEMS:
-        raise InputError(f"{path}: {len(listed)} matches are too many. Give at most {MAX_MATCH_ITEMS}.")
+        raise InputError(f"{path}: {len(listed)} matches are too many. Give at most {MAX_MATCH_ITEMS}.", path, value)
     matches = {read_match(f"{path}[{position}]", item, warnings) for position, item in enumerate(listed)}
     if EVERYTHING in matches:
-        raise InputError(f"{path}: an empty match would exclude every packet. Give it a key, or remove it.")
+        raise InputError(f"{path}: an empty match would exclude every packet. Give it a key, or remove it.", path, {})
     return tuple(sorted(match for match in matches if match))
 
 
-def _spell_network(network: tuple[int, int, int]) -> str:
-    version, first, length = network
-    bits = ADDRESS_BITS[version]
-    address = socket.inet_ntop(_FAMILIES[version], first.to_bytes(bits // 8, "big"))
-    return address if length == bits else f"{address}/{length}"
-
-
-def _spell_item(key: str, item: Any) -> Any:
-    if key == "proto":
-        return item
-    if key in ADDRESS_KEYS:
-        return _spell_network(item)
-    first, last = item
-    return first if first == last else f"{first}-{last}"
-
-
-def spell_match(match: Match) -> dict[str, Any]:
-    spelt = {key: [_spell_item(key, item) for item in found] for key, found in vars(match).items() if found}
+def format_match(match: Match) -> dict[str, Any]:
+    written = {key: list(map(KEYS[key].format, found)) for key, found in vars(match).items() if found}
     if not match.names_proto:
-        spelt.pop("proto", None)
-    return {key: found if len(found) > 1 else found[0] for key, found in spelt.items()}
+        written.pop("proto", None)
+    return {key: found if len(found) > 1 else found[0] for key, found in written.items()}

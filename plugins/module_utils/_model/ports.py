@@ -17,7 +17,7 @@ MARKS = {port: f"chaos-{port}" for port in PORTS}
 
 
 def check_order(ports: Mapping[str, Mapping[str, Any]]) -> None:
-    """Ports with no PCI address, or with one between them, may have either order."""
+    """Refuses ports that are not in PCI order. Those with no PCI address, or one between them, may have either."""
     first, second = (ports[port] for port in PORTS)
     if first["bdf"] and second["bdf"] and _numbers(first["bdf"]) > _numbers(second["bdf"]):
         raise RefusedError(

@@ -41,9 +41,8 @@ _SPELLINGS = {
 }
 _SIDES = ("up", "down")
 # A profile says all there is to say about these, so that nothing of an earlier one stays under `merged`.
-_BLANK = options.read_options(
-    "", dict.fromkeys(("delay", "jitter", "loss", "loss_correlation", "gemodel", "rate", "burst", "queue"), 0), True
-)
+_COVERED = ("delay", "jitter", *options.LOSS_MODELS, "loss_correlation", "rate", "burst", "queue")
+_BLANK = options.read_options("", dict.fromkeys(_COVERED, 0), merging=True)
 
 
 @dataclass(frozen=True)
@@ -80,12 +79,11 @@ def _side(path: str, written: Mapping[str, Any], side: str) -> dict[str, Any]:
 
 
 def _defined(path: str, name: str, definition: object) -> Profile:
-    keys = read_mapping(path, definition, ("rtt", *_SIDES, *options.OPTIONS))
-    written = {key: value for key, value in keys.items() if value is not None}
+    written = values.present(path, definition, ("rtt", *_SIDES, *options.OPTIONS))
     if not written:
-        raise InputError(f"{path} is empty. Give it figures, such as `rtt: 60ms`, `down: 20mbit` and `up: 5mbit`.")
+        raise InputError(f"{path} is empty. Give it figures, such as `rtt: 60ms`, `down: 2mbit` and `up: 1mbit`.", path)
     if "rtt" in written and "delay" in written:
-        raise InputError(f"{path}: rtt and delay are two ways to say the same. Give only one.")
+        raise InputError(f"{path}: rtt and delay are two ways to say the same. Give only one.", path, definition)
     return Profile(name, _side(path, written, "up"), _side(path, written, "down"))
 
 
@@ -98,7 +96,9 @@ def _look_up(value: object, own: Mapping[Any, Any]) -> Profile:
     key = _key(values.text(value))
     named = [name for name in own if _key(name) == key]
     if len(named) > 1:
-        raise InputError(f"profiles: {named[0]!r} and {named[1]!r} are one name. Rename one of them.")
+        raise InputError(
+            f"profiles: {named[0]!r} and {named[1]!r} are one name. Rename one of them.", "profiles", named
+        )
     if named:
         return _defined(f"profiles.{named[0]}", str(named[0]), own[named[0]])
     for name in BUILT_IN:
@@ -109,9 +109,10 @@ def _look_up(value: object, own: Mapping[Any, Any]) -> Profile:
 
 
 def find(path: str, name: object, own: object = None, uplink: str | None = None) -> Profile:
-    """The user's `own` profiles win over the built-in ones."""
+    """Looks a profile up by name. The user's `own` win over the built-in ones."""
     if own is not None and not isinstance(own, Mapping):
-        raise InputError("profiles (chaos_profiles) is not a mapping. Write each as `name: {rtt: 60ms, down: 2mbit}`.")
+        message = "profiles (chaos_profiles) is not a mapping. Write each as `name: {rtt: 60ms, down: 2mbit}`."
+        raise InputError(message, "profiles", own)
     return replace(read(path, name, functools.partial(_look_up, own=own or {})), uplink=uplink)
 
 
@@ -119,7 +120,7 @@ def halves(name: object, own: object = None) -> tuple[dict[str, Any], dict[str, 
     """The upload and the download, as options that can be given to a task. A zero clears under `merged`."""
     profile = find("profile", name, own)
 
-    def spelt(given: Mapping[str, Any]) -> dict[str, Any]:
-        return {"delay": 0, "jitter": 0, "loss": 0, "rate": 0, **options.spell(options.build("", given, ()))}
+    def as_options(given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"delay": 0, "jitter": 0, "loss": 0, "rate": 0, **options.formatted(options.build("", given, ()))}
 
-    return spelt(profile.upload), spelt(profile.download)
+    return as_options(profile.upload), as_options(profile.download)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from . import options, units, values
+from . import match as match_reader
+from . import options, profiles, units, values
 from .errors import InputError
 from .rule import (
     BOTH,
@@ -18,13 +18,10 @@ from .rule import (
     REFUSE,
     SPARE,
     Match,
-    Place,
+    RuleKey,
     directions,
 )
-from .values import read, read_mapping
-
-if TYPE_CHECKING:
-    from .profiles import Profile
+from .values import present, read
 
 REPLACED, MERGED, OVERRIDDEN = "replaced", "merged", "overridden"
 MAX_EXPIRE_NS = 30 * units.DAY
@@ -39,17 +36,15 @@ STATS, CAPABILITIES = "stats", "capabilities"
 _SUBSETS = {"min": set(), STATS: {STATS}, CAPABILITIES: {CAPABILITIES}, "all": {STATS, CAPABILITIES}}
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """Interface names and globs in one network namespace. No `patterns` means that none were given."""
 
     netns: str | None = None
     patterns: tuple[str, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Edit:
-    """What a call says about one place.
+class Edit(NamedTuple):
+    """What a call says about one rule.
 
     `settings` holds those of exclude, priority, management and expire (None for never) that were given.
     `stated` names the impairment options that are the rule's own, rather than defaults from the task.
@@ -57,15 +52,14 @@ class Edit:
     """
 
     prefix: str
-    place: Place
+    key: RuleKey
     settings: Mapping[str, Any]
     given: Mapping[str, Any]
     stated: frozenset[str]
-    profile: Profile | None = None
+    profile: profiles.Profile | None = None
 
 
-@dataclass(frozen=True)
-class ImpairRequest:
+class ImpairRequest(NamedTuple):
     entries: tuple[tuple[Target, tuple[Edit, ...]], ...]
     state: str
     layer: str | None
@@ -73,9 +67,8 @@ class ImpairRequest:
     warnings: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class ClearRequest:
-    """`matches` has the directions to clear, each with its match or None for all.
+class ClearRequest(NamedTuple):
+    """What a call clears. `matches` has the directions, each with its match or None for all.
 
     `unswapped` is the match of a call with no direction, which also names an ingress rule that was set by itself.
     """
@@ -107,36 +100,60 @@ def _expire(value: object) -> int | None:
     return ns
 
 
-_READERS: dict[str, Callable[[object], Any]] = {
-    "interface": lambda value: tuple(map(_name(127), values.items(value))),
-    "netns": _name(4095),
-    "direction": values.choice(EGRESS, INGRESS, BOTH),
-    "uplink": values.choice(EGRESS, INGRESS),
-    "layer": _name(64),
-    "priority": values.integer(-(2**31), 2**31 - 1),
-    "management": values.choice(REFUSE, SPARE, IMPAIR),
-    "expire": _expire,
-    "state": values.choice(REPLACED, MERGED, OVERRIDDEN),
-    "force": values.flag,
-    "remove_foreign": values.flag,
+class Setting(NamedTuple):
+    """An option that is not part of the impairment. One with no reader is read where it is used."""
+
+    help: str
+    read: Callable[[object], Any] | None = None
+    json_type: str = "string"
+    choices: tuple[str, ...] = ()
+
+
+def _choice(summary: str, *choices: str) -> Setting:
+    return Setting(summary, values.choice(*choices), choices=choices)
+
+
+SETTINGS = {
+    "interface": Setting("port1, port2 or both", lambda value: tuple(map(_name(127), values.items(value)))),
+    "netns": Setting("a network namespace", _name(4095)),
+    "direction": _choice("egress (what leaves the port; the default), ingress or both", EGRESS, INGRESS, BOTH),
+    "match": Setting(f"only some packets, by {', '.join(vars(EVERYTHING))}"),
+    "layer": Setting("a name that keeps these rules apart from others", _name(64)),
+    "exclude": Setting("packets to leave alone, written as a match"),
+    "priority": Setting("the highest that matches a packet wins", values.integer(-(2**31), 2**31 - 1), "integer"),
+    "management": _choice("refuse, spare or impair, should a port ever carry SSH to this host", REFUSE, SPARE, IMPAIR),
+    "expire": Setting("remove the rule after this long, such as 10m", _expire, json_type=""),
+    "profile": Setting("a named link such as 3g or satellite-geo, in both directions"),
+    "uplink": _choice("which direction is the profile's upload; port1 faces the client", EGRESS, INGRESS),
+    "profiles": Setting("profiles of your own, by name", json_type=""),
+    "rules": Setting("a list of rules, for which the other options are defaults"),
+    "state": _choice(
+        "replaced (the default), merged into what is there, or overridden: the ports' other rules go",
+        *(REPLACED, MERGED, OVERRIDDEN),
+    ),
+    "force": Setting("has no effect, since the ports are ours", values.flag, "boolean"),
+    "remove_foreign": Setting("also remove a root qdisc that someone else installed", values.flag, "boolean"),
 }
+_READERS = {key: setting.read for key, setting in SETTINGS.items() if setting.read}
+# The options that take a mapping of keys and values.
+MAPPINGS = ("match", "exclude", *options.GROUPS)
 
 
-def _present(path: str, written: object, known: tuple[str, ...]) -> dict[str, Any]:
-    return {key: value for key, value in read_mapping(path, written, known).items() if value is not None}
+def describe(key: str) -> str:
+    """Returns one line on an option, for the appliance's command and its OpenAPI document."""
+    summary = SETTINGS[key].help if key in SETTINGS else options.OPTIONS[key].help
+    return f"{summary}, by {', '.join(options.GROUPS[key].rows)}" if key in options.GROUPS else summary
 
 
 def _read_common(prefix: str, written: Mapping[str, Any], warnings: list[str]) -> dict[str, Any]:
-    """Everything but the impairment. A `match` of None matches nothing."""
-    found = {key: read(prefix + key, value, _READERS[key]) for key, value in written.items() if key in _READERS}
+    """Reads everything but the impairment. A `match` of None matches nothing."""
+    found = {key: read(prefix + key, written[key], reader) for key, reader in _READERS.items() if key in written}
     if found.get("interface") == ():
         warnings.append(f"{prefix}interface is an empty list, so it names nothing.")
-    if "match" in written or "exclude" in written:
-        from .match import read_exclude, read_match
-
-        for key, reader in (("match", read_match), ("exclude", read_exclude)):
-            if key in written:
-                found[key] = reader(prefix + key, written[key], warnings)
+    if "match" in written:
+        found["match"] = match_reader.read_match(f"{prefix}match", written["match"], warnings)
+    if "exclude" in written:
+        found["exclude"] = match_reader.read_exclude(f"{prefix}exclude", written["exclude"], warnings)
     return found
 
 
@@ -155,43 +172,49 @@ def _edits(prefix: str, common: Mapping[str, Any], given: Mapping[str, Any], sta
         settings = {key: common[key] for key in _SETTINGS if key in common}
         if "exclude" in settings:
             settings["exclude"] = tuple(sorted(_facing(item, direction, written) for item in common["exclude"]))
-        place = Place(direction, _facing(match, direction, written), common.get("layer", DEFAULT_LAYER))
-        yield Edit(prefix, place, settings, given, stated, profile)
+        layer = common.get("layer", DEFAULT_LAYER)
+        yield Edit(
+            prefix, RuleKey(direction, _facing(match, direction, written), layer), settings, given, stated, profile
+        )
 
 
 def _check_complete(prefix: str, common: Mapping[str, Any], given: Mapping[str, Any], state: str) -> None:
     if "interface" not in common:
-        raise InputError(f"{prefix}interface is missing. Name an interface, a glob or a list of them.")
+        raise InputError(
+            f"{prefix}interface is missing. Name an interface, a glob or a list of them.", f"{prefix}interface"
+        )
     if not given and "profile" not in common and not (state == MERGED and any(key in common for key in _SETTINGS)):
         raise InputError(
             f"{prefix.rstrip('.') or 'The task'} has no impairment option. "
-            f"Give a profile or one of {', '.join(options.EFFECTS)}; to remove rules, use chaos_clear."
+            f"Give a profile or one of {', '.join(options.EFFECTS)}; to remove rules, use chaos_clear.",
+            prefix.rstrip(".") or None,
         )
 
 
 def _profile(
     prefix: str, rule: Mapping[str, Any], task: Mapping[str, Any], common: Mapping[str, Any]
-) -> dict[str, Profile]:
+) -> dict[str, profiles.Profile]:
     if "profile" not in rule and "profile" not in task:
         if "uplink" in (rule if prefix else task):
-            raise InputError(f"{prefix}uplink does nothing without profile. Add that, or remove uplink.")
+            message = f"{prefix}uplink does nothing without profile. Add that, or remove uplink."
+            raise InputError(message, f"{prefix}uplink", common["uplink"])
         return {}
-    from .profiles import find
-
     path, name = (f"{prefix}profile", rule["profile"]) if "profile" in rule else ("profile", task["profile"])
-    return {"profile": find(path, name, task.get("profiles"), common.get("uplink"))}
+    return {"profile": profiles.find(path, name, task.get("profiles"), common.get("uplink"))}
 
 
 def _listed_rules(rules: object) -> list[Any]:
     if not isinstance(rules, (list, tuple)):
-        raise InputError(f"rules: {type(rules).__name__} is not a list. Put `- ` before each rule.")
+        raise InputError(f"rules: {type(rules).__name__} is not a list. Put `- ` before each rule.", "rules", rules)
     if len(rules) > MAX_TASK_RULES:
-        raise InputError(f"rules: {len(rules)} rules are too many for one task. Give at most {MAX_TASK_RULES}.")
+        raise InputError(
+            f"rules: {len(rules)} rules are too many for one task. Give at most {MAX_TASK_RULES}.", "rules"
+        )
     return list(rules)
 
 
 def read_impair(written: Mapping[str, Any]) -> ImpairRequest:
-    task = _present("", written, IMPAIR_KEYS)
+    task = present("", written, IMPAIR_KEYS)
     warnings: list[str] = []
     defaults = _read_common("", task, warnings)
     state = defaults.get("state", REPLACED)
@@ -199,7 +222,7 @@ def read_impair(written: Mapping[str, Any]) -> ImpairRequest:
     entries = []
     for position, item in enumerate(_listed_rules(task.get("rules", [{}]))):
         prefix = f"rules[{position}]." if "rules" in task else ""
-        rule = _present(prefix.rstrip("."), item, RULE_KEYS)
+        rule = present(prefix.rstrip("."), item, RULE_KEYS)
         common = {**defaults, **_read_common(prefix, rule, warnings)}
         common.update(_profile(prefix, rule, task, common))
         own = options.read_options(prefix, rule, state == MERGED)
@@ -213,19 +236,20 @@ def read_impair(written: Mapping[str, Any]) -> ImpairRequest:
 
 def read_clear(written: Mapping[str, Any]) -> ClearRequest:
     warnings: list[str] = []
-    common = _read_common("", _present("", written, CLEAR_KEYS), warnings)
+    common = _read_common("", present("", written, CLEAR_KEYS), warnings)
     match, both = common.get("match"), common.get("direction", BOTH)
     cleared = () if "match" in common and not match else directions(both)
     matches = {direction: match and _facing(match, direction, both) for direction in cleared}
     remove_foreign = common.get("remove_foreign", False)
     if remove_foreign and "interface" not in common:
-        raise InputError("remove_foreign needs `interface`. Name the interfaces whose root qdisc may be destroyed.")
+        message = "remove_foreign needs `interface`. Name the interfaces whose root qdisc may be destroyed."
+        raise InputError(message, "remove_foreign", True)
     unswapped = None if "direction" in common else match
     return ClearRequest(_target(common), matches, common.get("layer"), remove_foreign, tuple(warnings), unswapped)
 
 
 def read_target(interface: object, netns: object) -> Target:
-    written = _present("", {"interface": interface, "netns": netns}, CLEAR_KEYS)
+    written = present("", {"interface": interface, "netns": netns}, CLEAR_KEYS)
     return _target(_read_common("", written, []))
 
 

@@ -1,8 +1,10 @@
-"""A rule is a place plus an impairment. These types describe it within one interface."""
+"""A rule: which packets of an interface it is for, what it does to them, and until when."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from .impairment import NO_IMPAIRMENT, Impairment
 
@@ -38,7 +40,7 @@ class Match:
 
     @property
     def names_proto(self) -> bool:
-        """False for the protocols that a port implies."""
+        """Whether it names protocols other than those that a port implies."""
         return self.proto != (PORT_PROTOCOLS if self.has_ports else ())
 
     @property
@@ -57,77 +59,126 @@ class Match:
 EVERYTHING = Match()
 
 
-@dataclass(frozen=True)
-class Place:
+class RuleKey(NamedTuple):
+    """What tells the rules of one interface apart."""
+
     direction: str = EGRESS
     match: Match = EVERYTHING
     layer: str = DEFAULT_LAYER
 
 
 @dataclass(frozen=True)
-class Scenario:
-    """What a rule holds while a player changes its impairment step by step.
+class Table:
+    """A distribution table. `written_entries` is more than the entries where it had to be thinned."""
 
-    `token` names this playing, and `digest` its steps. `shape` has the kinds of its qdiscs. The place goes back to
-    `earlier` at the rule's deadline. While it is `idle`, its packets go on to the next rule.
+    name: str
+    id: int
+    entries: Sequence[int] = field(default=(), compare=False, repr=False)
+    written_entries: int = field(default=0, compare=False)
+
+
+class Resources(NamedTuple):
+    """What a rule took from the host when it was set, so that it can be built again with no file and no DNS.
+
+    `tables` are the operator's, and `filters` pairs each pcap expression with its code.
+    """
+
+    tables: tuple[Table, ...] = ()
+    filters: tuple[tuple[str, bytes], ...] = ()
+    window_origin_ns: int | None = None
+
+
+class Scenario(NamedTuple):
+    """What makes a rule change step by step. `token` names this playing, and `digest` its steps.
+
+    `shape` has the kinds of qdisc that can carry out every step.
     """
 
     token: int
     digest: str
     start_ns: int
     shape: tuple[str, ...]
+    stalled: bool = False
+
+
+class Pending(NamedTuple):
+    """Marks a rule as one of the `size` of an unconfirmed change, which goes back to `earlier` at its deadline."""
+
+    name: str
+    deadline_ns: int
+    size: int
     earlier: Rule | None
-    earlier_table_id: int = 0
-    idle: bool = False
-    stalled: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`deadline_ns` is on the boot-time clock."""
+    """An impairment for some packets. At `deadline_ns`, on the boot-time clock, `earlier` takes its place.
 
-    place: Place
-    impairment: Impairment
+    One with no impairment is kept only to remember something: a removal that is `pending`, or in `unrestored` why an
+    earlier rule could not be put back.
+    """
+
+    key: RuleKey
+    impairment: Impairment = NO_IMPAIRMENT
     exclude: tuple[Match, ...] = ()
     priority: int = 0
     management: str = REFUSE
     deadline_ns: int | None = None
+    earlier: Rule | None = None
     scenario: Scenario | None = None
+    pending: Pending | None = None
+    unrestored: str = ""
+    resources: Resources = Resources()  # noqa: RUF009
 
     @property
-    def is_empty(self) -> bool:
-        return self.impairment == NO_IMPAIRMENT and not self.scenario
+    def is_active(self) -> bool:
+        return bool(self.scenario) or self.impairment != NO_IMPAIRMENT
 
     @property
-    def resting(self) -> Rule | None:
-        """What the place holds apart from a scenario."""
-        return self.scenario.earlier if self.scenario else self
+    def baseline(self) -> Rule | None:
+        """The rule that a caller could set again: under a scenario, the one that it goes back to."""
+        rule = self.earlier if self.scenario else self
+        if not (rule and rule.is_active):
+            return None
+        return replace(rule, pending=None) if rule.pending else rule
+
+    @property
+    def next_deadline_ns(self) -> int | None:
+        return min(filter(None, (self.deadline_ns, self.pending and self.pending.deadline_ns)), default=None)
+
+    def history(self) -> Iterator[Rule]:
+        """Yields this rule, and each one that it may go back to."""
+        yield self
+        for earlier in filter(None, (self.earlier, self.pending and self.pending.earlier)):
+            yield from earlier.history()
 
     def at(self, now_ns: int) -> Rule | None:
-        """What expiry leaves of it."""
+        """Returns what its deadlines leave of it."""
+        if self.pending and self.pending.deadline_ns <= now_ns:
+            return self.pending.earlier and self.pending.earlier.at(now_ns)
         if self.deadline_ns is None or self.deadline_ns > now_ns:
             return self
-        return self.scenario.earlier.at(now_ns) if self.scenario and self.scenario.earlier else None
+        left = self.earlier and self.earlier.at(now_ns)
+        return replace(left or Rule(self.key), pending=self.pending) if self.pending else left
 
     def rank(self, prefix: int | None = None) -> tuple[object, ...]:
         """Sorts the winner first. `prefix` is the length that a given packet matched, by default the longest."""
-        match = self.place.match
+        match = self.key.match
         return (
-            self.place.direction,
+            self.key.direction,
             -self.priority,
             not match.has_ports,
             -(match.longest_prefix if prefix is None else prefix),
             not match.names_proto,
             not match.vlan,
-            self.place.layer,
+            self.key.layer,
             sum(last - first + 1 for first, last in match.port + match.src_port + match.dst_port),
             len(match.proto),
             match,
         )
 
 
-@dataclass(frozen=True, order=True)
-class SshPeer:
+class SshPeer(NamedTuple):
     """An end of the management path. `port` is ours where the peer connects to us, and otherwise the peer's."""
 
     address: str

@@ -8,30 +8,21 @@ from __future__ import annotations
 import functools
 import math
 import re
+import statistics
 import zlib
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from .errors import InputError
+from .impairment import DISTRIBUTIONS
+from .rule import Table
 
 SCALE = 8192
 KERNEL_MAX_ENTRIES = 16384
-BUILT_IN_IDS = {"normal": 1, "pareto": 2, "paretonormal": 3}
 
 _ENTRIES = 4096
 _CONTENT_BITS = 20
 _LOWEST, _HIGHEST = -32768, 32767
-
-
-@dataclass(frozen=True)
-class Table:
-    """`written_entries` is more than the entries where the table had to be thinned."""
-
-    name: str
-    id: int
-    entries: Sequence[int]
-    written_entries: int
 
 
 def _pareto() -> list[int]:
@@ -41,9 +32,7 @@ def _pareto() -> list[int]:
 
 def _normal() -> list[int]:
     """Unclamped quantiles, taken down to a grid of 0.00005, which makes the table equal to the one tc uses."""
-    from statistics import NormalDist
-
-    quantile = NormalDist().inv_cdf
+    quantile = statistics.NormalDist().inv_cdf
     step = 0.00005
     return [round(math.floor(quantile((4 * k + 0.5) / (4 * _ENTRIES)) / step) * step * SCALE) for k in range(_ENTRIES)]
 
@@ -56,7 +45,7 @@ def _paretonormal() -> list[int]:
 @functools.cache
 def built_in(name: str) -> Table:
     raw = {"normal": _normal, "pareto": _pareto, "paretonormal": _paretonormal}[name]()
-    return Table(name, BUILT_IN_IDS[name], array("h", (max(_LOWEST, min(_HIGHEST, entry)) for entry in raw)), _ENTRIES)
+    return Table(name, DISTRIBUTIONS[name], array("h", (max(_LOWEST, min(_HIGHEST, entry)) for entry in raw)), _ENTRIES)
 
 
 def _name_part(name: str) -> int:
@@ -64,12 +53,12 @@ def _name_part(name: str) -> int:
 
 
 def is_named(table_id: int, name: str) -> bool:
-    """An operator's table id hashes the name and the entries apart, so that it survives an edit of the file."""
+    """Whether an id belongs to this name. It hashes the name and the entries apart, and so survives an edit."""
     return table_id >> _CONTENT_BITS == _name_part(name)
 
 
 def _is_title(cells: Sequence[str]) -> bool:
-    """A line that is mostly numbers is a row with a bad first cell, and skipping it would lose entries."""
+    """Whether a line is words. One that is mostly numbers is a row with a bad first cell, and must not be skipped."""
     numeric = [any(map(str.isdigit, cell)) for cell in cells]
     return not numeric[0] and 2 * sum(numeric) <= len(cells)
 
@@ -86,17 +75,20 @@ def _numbers(source: str, text: str) -> Iterator[int]:
             if not found or not _LOWEST <= int(found[1]) <= _HIGHEST:
                 raise InputError(
                     f"distribution: {source} line {position}: {cell[:40]!r} is not a whole number from {_LOWEST} to "
-                    f"{_HIGHEST}. Write numbers with spaces between them, and start other lines with #."
+                    f"{_HIGHEST}. Write numbers with spaces between them, and start other lines with #.",
+                    "distribution",
+                    cell,
                 )
             started = True
             yield int(found[1])
 
 
 def parse(name: str, source: str, text: str) -> Table:
-    """Lines of words above the first number are a title. A table too long for the kernel keeps even quantiles."""
+    """Reads an operator's table, past any title. One that is too long for the kernel keeps even quantiles."""
     written = list(_numbers(source, text))
     if not written:
-        raise InputError(f"distribution: {source} holds no numbers. Write whole numbers with spaces between them.")
+        message = f"distribution: {source} holds no numbers. Write whole numbers with spaces between them."
+        raise InputError(message, "distribution", name)
     kept = written
     if len(written) > KERNEL_MAX_ENTRIES:
         written.sort()

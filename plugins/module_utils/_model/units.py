@@ -74,7 +74,7 @@ def duration(most_ns: int, bare_ns: int = 0) -> Callable[[object], int]:
                 raise ValueError(f"needs a unit. Write {part}ms or {part}s.")
             total += number * _TIME_UNITS.get(unit.lower(), bare_ns)
         if total > most_ns:
-            raise ValueError(f"is too long. Give at most {spell_duration(most_ns)}.")
+            raise ValueError(f"is too long. Give at most {format_duration(most_ns)}.")
         return _whole(total, "nanosecond")
 
     return reader
@@ -88,7 +88,7 @@ def percent(value: object) -> float:
 
 
 def rate(value: object) -> int:
-    """Bits a second."""
+    """Reads a rate, in bits a second."""
     number, unit = _quantity(text(value), "10mbit")
     if not number and not unit:
         return 0
@@ -104,7 +104,7 @@ def rate(value: object) -> int:
     bits = number * _PREFIXES[prefix.lower()] * (8 if base == "B" or base.lower().startswith("byte") else 1)
     if bits and not MIN_RATE_BPS <= bits <= MAX_RATE_BPS:
         raise ValueError(
-            f"is out of range. The minimum is {spell_rate(MIN_RATE_BPS)} and the maximum {spell_rate(MAX_RATE_BPS)}."
+            f"is out of range. The minimum is {format_rate(MIN_RATE_BPS)} and the maximum {format_rate(MAX_RATE_BPS)}."
         )
     return round(bits)
 
@@ -128,23 +128,23 @@ def size(most_bytes: int) -> Callable[[object], int]:
     return reader
 
 
-def _spell(amount: int, units: Mapping[str, int]) -> str:
-    """Exactly, in the largest unit that needs at most two decimals."""
+def _format(amount: int, units: Mapping[str, int]) -> str:
+    """Writes the amount exactly, in the largest unit that needs at most two decimals."""
     unit = next((name for name, step in units.items() if amount >= step and amount * 100 % step == 0), "")
     return f"{Decimal(amount) / units.get(unit, 1):f}{unit}"
 
 
-def spell_duration(ns: int) -> str:
+def format_duration(ns: int) -> str:
     if ns >= DAY and ns % DAY == 0:
         return f"{ns // DAY}d"
-    return _spell(ns, {"s": SECOND, "ms": MILLISECOND, "us": 1000, "ns": 1})
+    return _format(ns, {"s": SECOND, "ms": MILLISECOND, "us": 1000, "ns": 1})
 
 
-def spell_rate(bps: int) -> str:
-    return _spell(bps, {"tbit": 10**12, "gbit": 10**9, "mbit": 10**6, "kbit": 1000, "bit": 1})
+def format_rate(bps: int) -> str:
+    return _format(bps, {"tbit": 10**12, "gbit": 10**9, "mbit": 10**6, "kbit": 1000, "bit": 1})
 
 
-def spell_percent(value: float) -> str:
+def format_percent(value: float) -> str:
     return f"{Decimal(repr(value)).normalize():f}%"
 
 

@@ -1,17 +1,18 @@
 """Readers for plain option values, and the wording of their errors.
 
 A reader takes what the user wrote and returns a clean value, or raises ValueError with the rest of a
-sentence that `read` starts with the option's path and the value.
+sentence that `read` starts with the option's path and the value. A second argument is the wrong item of a list.
 """
 
 from __future__ import annotations
 
+import difflib
 import re
 import reprlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
-from .errors import InputError
+from .errors import InputError, UnknownKeyError
 
 T = TypeVar("T")
 
@@ -20,24 +21,50 @@ _SHOWN.maxstring = _SHOWN.maxother = 80
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
+def invalid(option: str, value: object, problem: str) -> InputError:
+    """Makes the error for a value. It is shown cut short, however long or deeply nested it is."""
+    return InputError(f"{option}: {_SHOWN.repr(value)} {problem}", option, value)
+
+
 def read(path: str, value: object, reader: Callable[[Any], T]) -> T:
     try:
         return reader(value)
     except ValueError as problem:
-        raise InputError(f"{path}: {_SHOWN.repr(value)} {problem}") from None
+        raise invalid(path, problem.args[1] if len(problem.args) == 2 else value, str(problem.args[0])) from None
 
 
-def read_mapping(path: str, value: object, known: Collection[str]) -> Mapping[str, Any]:
+def each(written: Iterable[object], reader: Callable[[Any], T]) -> list[T]:
+    """Reads every item, so that an error names the one that is wrong."""
+    found = []
+    for item in written:
+        try:
+            found.append(reader(item))
+        except ValueError as problem:
+            raise ValueError(problem.args[0], item) from None
+    return found
+
+
+def read_mapping(path: str, value: object, known: Collection[str], title: str = "options") -> Mapping[str, Any]:
+    """Checks that a mapping has only known keys. Messages call the outermost one, which has no path, by `title`."""
     if not isinstance(value, Mapping):
-        raise InputError(f"{path}: {_SHOWN.repr(value)} is not a mapping. Its keys can be {', '.join(known)}.")
+        message = f"{path or title}: {_SHOWN.repr(value)} is not a mapping. Its keys can be {', '.join(known)}."
+        raise InputError(message, path or None, value)
     for key in value:
         if key not in known:
-            import difflib
-
             close = difflib.get_close_matches(str(key).lower(), known, 1)
             remedy = f"Did you mean `{close[0]}`?" if close else f"Use {', '.join(known)}."
-            raise InputError(f"{path or 'options'}: {_SHOWN.repr(key)} is not a known key. {remedy}")
+            message = f"{path or title}: {_SHOWN.repr(key)} is not a known key. {remedy}"
+            raise UnknownKeyError(message, f"{path}.{key}" if path else str(key), value[key])
     return value
+
+
+def present(path: str, value: object, known: Collection[str], title: str = "options") -> dict[str, Any]:
+    """Reads a mapping in which a null counts as left out."""
+    return {key: item for key, item in read_mapping(path, value, known, title).items() if item is not None}
+
+
+def listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple)) else [value]
 
 
 def text(value: object) -> str:
@@ -54,23 +81,22 @@ def text(value: object) -> str:
 
 def is_cleared(value: object) -> bool:
     """Whether an option that takes a mapping was given as zero."""
-    return value == {} or str(value).strip() in ("0", "0%")
+    return value == {} or (isinstance(value, (str, int)) and str(value).strip() in ("0", "0%"))
 
 
 def items(value: object) -> list[str]:
     """One value, a list, or values with commas between them."""
-    listed = value if isinstance(value, (list, tuple)) else [value]
-    found = [part.strip() for item in listed for part in text(item).split(",") if part.strip()]
-    if listed and not found:
+    found = [part.strip() for item in listed(value) for part in text(item).split(",") if part.strip()]
+    if listed(value) and not found:
         raise ValueError("holds only separators. Give a value, or leave the option out.")
     return found
 
 
 def flag(value: object) -> bool:
-    try:
-        return _FLAGS[str(value).strip().lower()]
-    except KeyError:
-        raise ValueError("is neither true nor false. Use one of the two.") from None
+    word = str(value).strip().lower() if isinstance(value, (str, int)) else ""
+    if word not in _FLAGS:
+        raise ValueError("is neither true nor false. Use one of the two.")
+    return _FLAGS[word]
 
 
 def choice(*choices: str) -> Callable[[object], str]:

@@ -10,13 +10,14 @@ from typing import Any
 
 from .._bpf import packet, predicate
 from .._bpf.classic import Assembler
-from .._bpf.matching import management_traffic, matches
+from .._bpf.matches import management_traffic, matches
 from .._bpf.predicate import ALWAYS, NEVER, Predicate, all_of, any_of, halves, negated
 from .._model.errors import InputError
 from .._model.match import ADDRESS_KEYS, coalesced
 from .._model.rule import IMPAIR, Match, Rule, SshPeer
-from .objects import Link, Program
-from .operations import BANK_SIZE
+from .._netlink.links import Link
+from .._store.handles import RANGE_SIZE
+from .._tc.objects import Program
 
 # A packet that meets the predicate goes to the class. The root's own handle means "send it on untouched".
 Clause = tuple[Predicate, int]
@@ -56,30 +57,30 @@ def _narrowed(match: Match, levels: Iterable[tuple[int, str, list[Any]]]) -> Pre
 
 
 def _ranked(rules: Mapping[int, Rule]) -> Iterator[tuple[int, Predicate]]:
-    """Slots with what their matches take, winner first."""
-    parts = [(slot, level) for slot, rule in rules.items() for level in _levels(rule.place.match)]
+    """Yields classes with what their matches take, winner first."""
+    parts = [(minor, level) for minor, rule in rules.items() for level in _levels(rule.key.match)]
     parts.sort(key=lambda part: rules[part[0]].rank(part[1][0]))
-    for slot, group in itertools.groupby(parts, lambda part: part[0]):
-        yield slot, _narrowed(rules[slot].place.match, (level for _slot, level in group))
+    for minor, group in itertools.groupby(parts, lambda part: part[0]):
+        yield minor, _narrowed(rules[minor].key.match, (level for _minor, level in group))
 
 
 def _clauses(rules: Mapping[int, Rule], spared: Sequence[SshPeer], root: int) -> Iterator[Clause]:
     ranked = list(_ranked(rules))
-    excluded = {slot: any_of(map(matches, coalesced(rule.exclude))) for slot, rule in rules.items()}
+    excluded = {minor: any_of(map(matches, coalesced(rule.exclude))) for minor, rule in rules.items()}
     if spared:
-        management = management_traffic(spared, rules[min(rules)].place.direction)
-        for slot, condition in ranked:
-            if rules[slot].management == IMPAIR:
-                yield all_of((management, condition, negated(excluded[slot]))), root | slot
+        management = management_traffic(spared, rules[min(rules)].key.direction)
+        for minor, condition in ranked:
+            if rules[minor].management == IMPAIR:
+                yield all_of((management, condition, negated(excluded[minor]))), root | minor
         yield management, root
-    for slot, condition in ranked[:-1]:
-        yield all_of((condition, negated(excluded[slot]))), root | slot
-        if condition is ALWAYS and excluded[slot] is NEVER:
+    for minor, condition in ranked[:-1]:
+        yield all_of((condition, negated(excluded[minor]))), root | minor
+        if condition is ALWAYS and excluded[minor] is NEVER:
             return
     # No rule is left to take what the last one excludes. Sending that on first keeps long lists from multiplying.
-    for slot, condition in ranked[-1:]:
-        yield excluded[slot], root
-        yield condition, root | slot
+    for minor, condition in ranked[-1:]:
+        yield excluded[minor], root
+        yield condition, root | minor
 
 
 def _room(condition: Predicate) -> int:
@@ -89,9 +90,10 @@ def _room(condition: Predicate) -> int:
 
 def _too_intricate(link: Link) -> InputError:
     return InputError(
-        f"The matches on {link.name} do not fit in {BANK_SIZE} filters of {_LARGE_COST} instructions, and "
+        f"The matches on {link.name} do not fit in {RANGE_SIZE} filters of {_LARGE_COST} instructions, and "
         f"{_MAX_TOTAL_COST} in all. Long lists multiply where one rule has several (src with dst, or the items of "
-        "exclude): join addresses into networks, give excludes the same ports, or split the rule."
+        "exclude): join addresses into networks, give excludes the same ports, or split the rule.",
+        "match",
     )
 
 
@@ -136,8 +138,8 @@ def _program(page: Sequence[Clause], ethernet: bool) -> Program:
 
 
 def compile_rules(rules: Mapping[int, Rule], spared: Sequence[SshPeer], root: int, link: Link) -> tuple[Program, ...]:
-    """`rules` are by slot, and all of one direction."""
+    """Compiles the classifier. `rules` are all of one direction, by the minor number of the class that they enter."""
     pages = list(_pages(_clauses(rules, spared, root), link))
-    if len(pages) > BANK_SIZE:
+    if len(pages) > RANGE_SIZE:
         raise _too_intricate(link)
     return tuple(_program(page, link.ethernet) for page in pages)

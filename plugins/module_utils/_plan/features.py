@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from .objects import NETEM, PLUG, TBF, State
+from .._tc.netem import Netem
+from .._tc.objects import HTB, NETEM, PLUG, TBF, State
 
-SEED, SCOPES, INGRESS_HOOK, SEVERAL_DUPLICATING = "seed", "scopes", "ingress", "duplicate-beside-netem"
+SEED, INGRESS_HOOK, SEVERAL_DUPLICATING = "seed", "ingress", "duplicate-beside-netem"
 
 
 def used_by(state: State) -> set[str]:
-    """Without the seed, whose lack is a divergence and not a failure."""
-    used = {INGRESS_HOOK} if state.helper else set()
+    """Names the features in use, without the seed, whose lack is a divergence and not a failure."""
+    used = {INGRESS_HOOK} if state.ifb else set()
     for tree in (state.egress, state.ingress):
-        used |= {qdisc.kind for stack in tree.stacks.values() for qdisc in stack} & {NETEM, TBF, PLUG}
-        if tree.splitter:
-            used.add(SCOPES)
-        duplicating = [netem.duplicate[0] for _handle, netem in tree.netems()]
+        qdiscs = [*tree.qdiscs(), *filter(None, [tree.root])]
+        used |= {qdisc.kind for qdisc in qdiscs} & {HTB, NETEM, TBF, PLUG}
+        duplicating = [one.settings.duplicate[0] for one in tree.qdiscs() if isinstance(one.settings, Netem)]
         if len(duplicating) > 1 and any(duplicating):
             used.add(SEVERAL_DUPLICATING)
     return used

@@ -84,7 +84,7 @@ def _column(where: str, kind: str, candidates: Sequence[tuple[int, str, str]]) -
         raise refusals[0]
     if len(valid) > 1:
         raise InputError(
-            f"{where}: {valid[0].title!r} and {valid[1].title!r} both give the {kind}. Rename or remove one."
+            f"{where}: {valid[0].title!r} and {valid[1].title!r} both give the {kind}. Rename or remove one.", "trace"
         )
     return valid[0]
 
@@ -110,7 +110,9 @@ def header_in(where: str, line: str) -> Header | None:
         if TIME in found and len(found) > 1 and (delimiter != " " or len(found) == len(list(filter(None, titles)))):
             columns = {kind: _column(where, kind, candidates) for kind, candidates in found.items()}
             if RTT in columns and "delay" in columns:
-                raise InputError(f"{where}: there is a delay and a round trip. Rename or remove one of the two.")
+                raise InputError(
+                    f"{where}: there is a delay and a round trip. Rename or remove one of the two.", "trace"
+                )
             used = {column.position for column in columns.values()}
             ignored = [title for position, title in enumerate(titles) if title and position not in used]
             return Header(delimiter, len(titles), columns, ignored)

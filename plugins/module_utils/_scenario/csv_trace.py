@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from .._model import options, units
 from .._model.errors import InputError
 from .._model.values import read
-from . import moments
+from . import timestamps
 from .csv_header import RTT, SCALES, TIME, Column, Header
 
 _QUANTITY = re.compile(r"\+?([0-9]{0,20})(?:([.,])([0-9]{0,30}))?([eE][+-]?[0-9]{1,2})?\s*([^0-9.,:]{0,20})")
@@ -56,10 +56,10 @@ class _Cells:
         clock = _CLOCK.fullmatch(cell)
         if clock:
             return (3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))) * units.SECOND
-        moment = moments.parse(cell)
+        moment = timestamps.parse(cell)
         return moment and moment[0]
 
-    def _spelt(self, cell: str) -> float | None:
+    def _with_unit(self, cell: str) -> float | None:
         found = _QUANTITY.fullmatch(_GROUPING_SPACE.sub("", cell))
         if found and (found[1] or found[3]):
             whole, mark, fraction, exponent, unit = found.groups("")
@@ -90,11 +90,11 @@ class _Cells:
             amount = -1.0
         if 0 <= amount <= self._most:
             return amount
-        spelt = self._spelt(cell.strip())
-        if spelt and spelt > self._most:
-            limit = options.OPTIONS.get(self.kind, options.OPTIONS["delay"]).spell(int(self._most))
+        scaled = self._with_unit(cell.strip())
+        if scaled and scaled > self._most:
+            limit = options.OPTIONS.get(self.kind, options.OPTIONS["delay"]).format(int(self._most))
             raise ValueError(f"is too large. Check its unit, and give at most {limit}.")
-        return spelt
+        return scaled
 
 
 class CsvTrace:
@@ -133,7 +133,8 @@ class CsvTrace:
         if len(row) < self._needed or "".join(row[self._header.width :]).strip():
             raise InputError(
                 f"{self._where} has {len(row)} cells, and the header {self._header.width}. "
-                "Give each row a cell for each column, and put quotes round a decimal comma."
+                "Give each row a cell for each column, and put quotes round a decimal comma.",
+                "trace",
             )
         return [read(f"{self._where}, {cells.title}", row[cells.position], cells.value) for cells in self._cells]
 
@@ -148,7 +149,9 @@ class CsvTrace:
                 if values:
                     yield values
         except csv.Error as error:
-            raise InputError(f"{self._where}: {error}. Save the file as plain CSV, and close its quotes.") from None
+            raise InputError(
+                f"{self._where}: {error}. Save the file as plain CSV, and close its quotes.", "trace"
+            ) from None
 
     def rows(self) -> Iterator[tuple[int, list[float | None]]]:
         """Times count from the first row. A cell without a value is None."""
@@ -157,7 +160,9 @@ class CsvTrace:
             first = time if first is None else first
             at_ns = round((time or 0) - (first or 0))
             if at_ns < last_ns:
-                raise InputError(f"{self._where}: its time is before that of the row above. Sort the rows by time.")
+                raise InputError(
+                    f"{self._where}: its time is before that of the row above. Sort the rows by time.", "trace"
+                )
             if self._halved is not None and (round_trip := values[self._halved]):
                 values[self._halved] = round_trip / 2
             last_ns = at_ns

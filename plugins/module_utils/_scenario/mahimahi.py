@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from .._model.errors import InputError
 from .._model.units import DAY, MILLISECOND
 from .._model.values import read
-from .._plan.rigs import BUCKET_MS
+from .._tc.stack import BUCKET_MS
 
 FRAME_BYTES = 1514
 
@@ -38,7 +38,7 @@ def _times(source: str, lines: Iterable[tuple[int, str]]) -> Iterator[int]:
             continue
         if not last <= time <= _LAST_MS:
             problem = f"is before {last}. Sort the lines" if time < last else "is over 30 days. Count from 0"
-            raise InputError(f"{source} line {number}: {time} ms {problem}.")
+            raise InputError(f"{source} line {number}: {time} ms {problem}.", "trace", time)
         last = time
         yield time
 

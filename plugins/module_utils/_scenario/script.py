@@ -18,9 +18,9 @@ from .._model import options, profiles, request, units, values
 from .._model.errors import ChaosError, InputError
 from .._model.impairment import Impairment
 from .._model.rule import BOTH
-from .._model.values import read, read_mapping
-from . import moments
-from .timeline import COLUMNS, Recorder, Timeline, base_of
+from .._model.values import invalid, read
+from .._store.timeline import COLUMNS, Recorder, Timeline, base_of
+from . import timestamps, traces
 
 KEYS = (*request.RULE_KEYS, "force", "profiles", "steps", "trace", "duration", "repeat", "start_at")
 MAX_STEPS = 100_000
@@ -43,9 +43,9 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
-    """`places` has the places, with a stand-in for their impairment. `parts` is by whether a place is the upload."""
+    """`rule_keys` names the rules, with a stand-in for their impairment. `parts` is by whether one is the upload."""
 
-    places: request.ImpairRequest
+    rule_keys: request.ImpairRequest
     parts: Mapping[bool, Part]
     start_wall_ns: int | None
     warnings: Sequence[str]
@@ -76,7 +76,7 @@ def wall_clock_ns(value: object) -> int:
     text, now_ns = value.isoformat() if hasattr(value, "isoformat") else values.text(value), time.time_ns()
     if text.startswith("+"):
         return now_ns + _TIME(text[1:])
-    moment = moments.parse(text)
+    moment = timestamps.parse(text)
     if moment and not moment[1]:
         raise ValueError("has no time zone, and hosts differ in theirs. Add Z for UTC, or an offset such as +02:00.")
     with contextlib.suppress(ValueError):
@@ -95,11 +95,13 @@ def opened(source: str, path: object) -> Iterator[IO[bytes]]:
     try:
         status = Path(name).stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-            raise InputError(f"{source}: {name!r} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Give one.")
+            raise InputError(
+                f"{source}: {name!r} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Give one.", source, name
+            )
         file = Path(name).open("rb")  # noqa: SIM115
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{source}: {name!r} cannot be read: {getattr(error, 'strerror', error)}. Check the path."
+            f"{source}: {name!r} cannot be read: {getattr(error, 'strerror', error)}. Check the path.", source, name
         ) from None
     with file:
         yield file
@@ -128,23 +130,26 @@ class _Reader:
         before_ns, last_ns = (0, *last_times)[-2:]
         round_ns = read("duration", self._task["duration"], _TIME) if "duration" in self._task else None
         if round_ns is None and not (end_ns or last_ns):
-            raise InputError("duration is missing. A lone step does not say how long it lasts: give one such as 30s.")
+            raise InputError(
+                "duration is missing. A lone step does not say how long it lasts: give one such as 30s.", "duration"
+            )
         round_ns = (end_ns or 2 * last_ns - before_ns) if round_ns is None else round_ns
         if round_ns < _SHORTEST_ROUND_NS:
-            raise InputError(f"duration: a round of {units.spell_duration(round_ns)} is too short. Give 1ms or more.")
+            raise InputError(
+                f"duration: a round of {units.format_duration(round_ns)} is too short. Give 1ms or more.", "duration"
+            )
         if round_ns * (self._rounds or 1) > _LONGEST_NS:
             raise InputError(
-                "The scenario would last over 30d. Check its times and their unit, or use `repeat: forever`."
+                "The scenario would last over 30d. Check its times and their unit, or use `repeat: forever`.",
+                "duration",
             )
         return round_ns
 
     def _step(self, position: int, item: object) -> _Step:
         prefix = f"steps[{position}]."
-        written = {
-            key: value for key, value in read_mapping(prefix[:-1], item, _STEP_KEYS).items() if value is not None
-        }
+        written = values.present(prefix[:-1], item, _STEP_KEYS)
         if "at" not in written:
-            raise InputError(f"{prefix}at is missing. Give the time from the start, such as `at: 30s`.")
+            raise InputError(f"{prefix}at is missing. Give the time from the start, such as `at: 30s`.", f"{prefix}at")
         return _Step(
             prefix,
             read(f"{prefix}at", written["at"], _TIME),
@@ -157,23 +162,24 @@ class _Reader:
     def _steps(self, listed: object) -> tuple[list[_Step], int]:
         if not isinstance(listed, (list, tuple)) or not 0 < len(listed) <= MAX_STEPS:
             raise InputError(
-                f"steps: this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace."
+                f"steps: this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace.", "steps"
             )
         steps = [self._step(position, item) for position, item in enumerate(listed)]
         for earlier, step in zip(steps, steps[1:]):
             if step.at_ns <= earlier.at_ns:
                 raise InputError(
-                    f"{step.prefix}at: {units.spell_duration(step.at_ns)} is not after the step before it. "
-                    "Each time counts from the start, so put them in rising order."
+                    f"{step.prefix}at: {units.format_duration(step.at_ns)} is not after the step before it. "
+                    "Each time counts from the start, so put them in rising order.",
+                    f"{step.prefix}at",
                 )
         marks_end = len(steps) > 1 and steps[-1].is_bare and "duration" not in self._task
         end_ns = steps.pop().at_ns if marks_end else None
         round_ns = self._round_ns([step.at_ns for step in steps[-2:]], end_ns)
         if round_ns <= steps[-1].at_ns:
-            raise InputError(f"duration: {self._task['duration']!r} ends before {steps[-1].prefix[:-1]}. Give more.")
+            raise invalid("duration", self._task["duration"], f"ends before {steps[-1].prefix[:-1]}. Give more.")
         if all(step.is_bare for step in steps) and not (self._defaults or self._profile):
             raise InputError(
-                f"No step has an impairment. Give a profile, stall or one of {', '.join(options.EFFECTS)}."
+                f"No step has an impairment. Give a profile, stall or one of {', '.join(options.EFFECTS)}.", "steps"
             )
         return steps, round_ns
 
@@ -201,8 +207,6 @@ class _Reader:
         return {upload: self._part_of_steps(steps, round_ns, upload) for upload in _IS_UPLOAD}
 
     def _part_of_trace(self, source: str, file: IO[str], given: Mapping[str, Any]) -> Part:
-        from . import traces
-
         file.seek(0)
         trace, recorder = traces.recognise(source, file), self._recorder()
         survey = traces.Survey(source, trace, given)
@@ -212,8 +216,9 @@ class _Reader:
             self.implied["direction"] = BOTH
         if "rate" in trace.columns and not given.get("queue"):
             given = {**given, "queue": survey.queue()}
-        if given.get("gemodel") and survey.highest["loss"]:
-            raise InputError(f"gemodel and the loss in {source} are two models of loss. Give only one.")
+        model = next((name for name in options.LOSS_MODELS if name != "loss" and given.get(name)), None)
+        if model and survey.highest["loss"]:
+            raise InputError(f"{model} and the loss in {source} are two models of loss. Give only one.", model)
         used = [name for name in COLUMNS if survey.highest[name]]
         extremes = ({name: figures[name] for name in used} for figures in (survey.lowest, survey.highest))
         samples = {options.build("", {**given, **figures}, self._defaults): "" for figures in extremes}
@@ -232,16 +237,20 @@ class _Reader:
 @contextlib.contextmanager
 def reading(written: Mapping[str, Any], trace_name: str | None = None) -> Iterator[Script]:
     """The timelines are temporary files, which last as long as the block. Errors call the trace by `trace_name`."""
-    task = {key: value for key, value in read_mapping("", written, KEYS).items() if value is not None}
+    task = values.present("", written, KEYS)
     if ("steps" in task) == ("trace" in task):
-        raise InputError("A scenario needs either steps or trace. Give one of the two.")
+        raise InputError("A scenario needs either steps or trace. Give one of the two.", "steps")
     with contextlib.ExitStack() as files:
         reader = _Reader(task, files)
         try:
             parts = reader.steps(task["steps"]) if "steps" in task else reader.trace(task["trace"], trace_name)
+        except InputError as error:
+            # A cell's path has the file and the line, which are no part of the option's name.
+            error.option = error.option and error.option.partition(":")[0]
+            raise
         except OSError as error:
             raise ChaosError(f"The steps are kept in a temporary file: {error.strerror}. Make room for it.") from None
-        place = {key: task[key] for key in task if key in request.IMPAIR_KEYS and key not in options.OPTIONS}
-        places = request.read_impair({**reader.implied, **place, "delay": 1})
+        scope = {key: task[key] for key in task if key in request.IMPAIR_KEYS and key not in options.OPTIONS}
+        rule_keys = request.read_impair({**reader.implied, **scope, "delay": 1})
         start_wall_ns = read("start_at", task["start_at"], wall_clock_ns) if "start_at" in task else None
-        yield Script(places, parts, start_wall_ns, reader.warnings)
+        yield Script(rule_keys, parts, start_wall_ns, reader.warnings)

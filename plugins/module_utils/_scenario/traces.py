@@ -11,11 +11,11 @@ from typing import IO, Any, Union
 from .._model import units
 from .._model.errors import InputError
 from .._model.impairment import MAX_PACKETS, Impairment, Queue
-from .._plan import sizing
+from .._store.timeline import COLUMNS, Row
+from .._tc import sizing
 from . import csv_header
 from .csv_trace import CsvTrace
 from .mahimahi import FRAME_BYTES, Mahimahi
-from .timeline import COLUMNS, Row
 
 MAX_ROWS = 3_000_000
 
@@ -33,7 +33,7 @@ def recognise(source: str, file: IO[str]) -> Trace:
     lines = iter(functools.partial(file.readline, _LONGEST_LINE), "")
     for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
         if "\0" in line:
-            raise InputError(f"{source} is not UTF-8 text. Unpack it, or save it as CSV in UTF-8.")
+            raise InputError(f"{source} is not UTF-8 text. Unpack it, or save it as CSV in UTF-8.", "trace")
         if _ONE_NUMBER.fullmatch(line):
             return Mahimahi(source, enumerate(itertools.chain([line], lines), number))
         header = csv_header.header_in(f"{source} line {number}", line)
@@ -44,7 +44,8 @@ def recognise(source: str, file: IO[str]) -> Trace:
             break
     raise InputError(
         f"{source} is neither a mahimahi trace nor CSV with a header that names a time column and one of delay, rtt, "
-        "jitter, loss and rate. Start it like `time (s),delay (ms),rate (mbit/s)`."
+        "jitter, loss and rate. Start it like `time (s),delay (ms),rate (mbit/s)`.",
+        "trace",
     )
 
 
@@ -55,7 +56,7 @@ class Survey:
         self._source = source
         self._trace = trace
         self._current: list[float] = [given.get(name, 0) for name in COLUMNS]
-        self._places = [COLUMNS.index(name) for name in trace.columns]
+        self._positions = [COLUMNS.index(name) for name in trace.columns]
         self._empty = set(trace.columns)
         self.lowest: dict[str, Any] = {}
         self.highest: dict[str, Any] = {}
@@ -70,10 +71,10 @@ class Survey:
         for at_ns, values in self._trace.rows():
             if self._empty:
                 self._empty -= {name for name, value in zip(self._trace.columns, values) if value is not None}
-            for place, value in zip(self._places, values):
+            for position, value in zip(self._positions, values):
                 if value is not None:
-                    current[place] = value
-                    if place == 3:
+                    current[position] = value
+                    if position == 3:
                         stalled = value < units.MIN_RATE_BPS
                         rate_bps = (rate_bps or _FIRST_STALL_BPS) if stalled else 8 * round(value / 8 + 0.01)
             yield at_ns, round(current[0]), round(current[1]), current[2], rate_bps, 0, stalled
@@ -83,7 +84,7 @@ class Survey:
         rows = self._every_row()
         held = next(rows, None)
         if not held:
-            raise InputError(f"{self._source} has no rows, or none after time 0. Give it some.")
+            raise InputError(f"{self._source} has no rows, or none after time 0. Give it some.", "trace")
         for row in rows:
             if row[0] == held[0]:
                 self.repeats += 1
@@ -95,8 +96,8 @@ class Survey:
                 self.last_times = (held[0], row[0])
                 yield held
             held = row
-        if len(self._empty) == len(self._places):
-            raise InputError(f"{self._source} has times and no values. Fill in its {self._trace.columns[0]}.")
+        if len(self._empty) == len(self._positions):
+            raise InputError(f"{self._source} has times and no values. Fill in its {self._trace.columns[0]}.", "trace")
         yield held
 
     def rows(self) -> Iterator[Row]:
@@ -104,7 +105,7 @@ class Survey:
         while batch := list(itertools.islice(rows, 4096)):
             self.count += len(batch)
             if self.count > MAX_ROWS:
-                raise InputError(f"{self._source} has more than {MAX_ROWS} steps. Shorten it, or thin it out.")
+                raise InputError(f"{self._source} has more than {MAX_ROWS} steps. Shorten it, or thin it out.", "trace")
             _times, *columns, _bases, stalls = zip(*batch)
             self.stalls = self.stalls or any(stalls)
             for name, values in zip(COLUMNS, columns):

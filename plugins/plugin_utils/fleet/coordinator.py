@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection
 
-from ...module_utils._fleet.steps import APPLY, CONFIRM, DEFAULT_WITHIN_NS, REVERT, SURVEY, VERIFY, read_within
+from ...module_utils._model.change import APPLY, CONFIRM, DEFAULT_WITHIN_NS, REVERT, SURVEY, VERIFY, read_within
 from ...module_utils._model.divergence import FOREIGN_STATE
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.units import SECOND

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._fleet.steps import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
+from ...module_utils._model.change import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
 from ...module_utils._model.request import OVERRIDDEN
 from ...module_utils._model.rule import DEFAULT_LAYER
 from .. import backend_dispatch

@@ -13,7 +13,7 @@ from typing import Any
 from ansible.inventory.manager import InventoryManager
 from ansible.utils.vars import load_extra_vars
 
-from ...module_utils._kernel.resolver import resolve
+from ...module_utils._host.resolver import resolve
 from ..downstream_hosts import downstream_of
 from .job import InventoryContext
 from .variables import PREFIX, structured

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...module_utils._model import options, profiles, request, values
 from ...module_utils._model.errors import InputError
+from ...module_utils._model.options import LOSS_MODELS
 from ...module_utils._model.rule import BOTH, DEFAULT_LAYER, EGRESS, INGRESS
 from ...module_utils._model.values import read
 from . import links, placement, variables
@@ -69,7 +70,7 @@ def _halves(given: Json, own_profiles: object) -> list[Json]:
                 "uplink does nothing without chaos_profile. Add that, or remove it.", "uplink", given["uplink"]
             )
         return [explicit, explicit]
-    displaced = {"loss", "gemodel"} if explicit.keys() & {"loss", "gemodel"} else set()
+    displaced = LOSS_MODELS if explicit.keys() & set(LOSS_MODELS) else ()
     halves = [
         {**{key: value for key, value in half.items() if key not in displaced}, **explicit}
         for half in profiles.halves(given["profile"], own_profiles)

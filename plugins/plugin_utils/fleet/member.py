@@ -9,9 +9,9 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ...module_utils._fleet.steps import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
-from ...module_utils._kernel import namespaces
+from ...module_utils._host import namespaces
 from ...module_utils._model import values
+from ...module_utils._model.change import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.values import read
 from . import coordinator, impairers

@@ -88,7 +88,7 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
     for pair, entries in found.items():
         path, top = entries[max(entries)]
         given = options.combine(entries[min(entries)][1], top)
-        table[pair] = options.spell(options.build(f"{path}.", given, top))
+        table[pair] = options.formatted(options.build(f"{path}.", given, top))
     for site, count in Counter(sender for sender, _receiver in table).most_common(1):
         if count > MAX_RULES:
             raise InputError(f"{PATHS}: {site} has paths to {count} sites. The limit is {MAX_RULES}.", PATHS, site)

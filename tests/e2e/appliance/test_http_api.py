@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ansible_collections.chaos.network.appliance.daemon.backend import MOST_WRITERS
 from ansible_collections.chaos.network.plugins.module_utils import api
-from ansible_collections.chaos.network.plugins.module_utils._kernel import locks
+from ansible_collections.chaos.network.plugins.module_utils._host import locks
 from tests.support import traffic, witness
 
 MEGABIT = {"impairment": {"rate": {"bits_per_second": 1_000_000}}}

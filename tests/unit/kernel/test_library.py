@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.module_utils._kernel import library
+from ansible_collections.chaos.network.plugins.module_utils._netlink import library
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import MissingLibraryError, UnsupportedError
 
 load = library.load.__wrapped__

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.module_utils._kernel import logins
+from ansible_collections.chaos.network.plugins.module_utils._host import logins
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,7 @@ def _no_ancestors(monkeypatch):
 def test_the_variable_that_sshd_sets_is_read(monkeypatch, announced, expected):
     monkeypatch.setenv("SSH_CONNECTION", announced)
 
-    found = [(logins.spelt(one.peer), logins.spelt(one.local), one.port, one.zone) for one in logins.current(None)]
+    found = [(logins.formatted(one.peer), logins.formatted(one.local), one.port, one.zone) for one in logins.current(None)]
 
     assert found == expected
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.module_utils._kernel import table_files
+from ansible_collections.chaos.network.plugins.module_utils._store import table_files
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 
 

@@ -36,7 +36,7 @@ def test_the_wire_form_is_pinned():
 @given(written_drops)
 def test_it_survives_being_spelt_and_the_wire(written):
     wanted = impairment(drop=written)
-    assert impairment(**options.spell(wanted)) == wanted == impairment(**from_wire(to_wire(wanted, 0, 0)))
+    assert impairment(**options.formatted(wanted)) == wanted == impairment(**from_wire(to_wire(wanted, 0, 0)))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_modes_overlay_one_by_one(layers, expected):
     """What is held, then the task's default, then the rule's own."""
     held, *given = (options.read_options("", {"drop": layer}, merging=True) for layer in layers)
     combined = options.combine(held, options.combine(given[0], given[-1]))
-    assert options.spell(options.build("", combined, ())).get("drop", {}) == expected
+    assert options.formatted(options.build("", combined, ())).get("drop", {}) == expected
 
 
 @pytest.mark.parametrize(
@@ -130,4 +130,4 @@ def test_junk_gives_a_rule_that_reads_back_or_an_input_error(value):
             wanted = impairment(drop=written)
         except InputError:
             continue
-        assert impairment(**options.spell(wanted)) == wanted
+        assert impairment(**options.formatted(wanted)) == wanted

@@ -11,7 +11,7 @@ from ansible_collections.chaos.network.plugins.module_utils._model.match import 
     coalesced,
     read_exclude,
     read_match,
-    spell_match,
+    format_match,
 )
 from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_MATCH_ITEMS
 
@@ -43,14 +43,14 @@ def test_networks_collapse_as_the_standard_library_has_it(whole, data):
     found = match(host=list(map(str, chosen)))
     expected = ipaddress.collapse_addresses(chosen)
     assert list(found.host) == [(net.version, int(net.network_address), net.prefixlen) for net in expected]
-    assert match(**spell_match(found)) == found
+    assert match(**format_match(found)) == found
 
 
 @pytest.mark.parametrize(
     "written", [{}, {"port": 80}, {"proto": "tcp", "src_port": [22, "80-90"]}, {"proto": ["tcp", "udp"], "vlan": 0}]
 )
 def test_a_clean_match_is_spelt_as_written(written):
-    assert spell_match(match(**written)) == written
+    assert format_match(match(**written)) == written
 
 
 @pytest.mark.parametrize(

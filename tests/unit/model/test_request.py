@@ -5,7 +5,7 @@ from hypothesis import given, settings
 
 from ansible_collections.chaos.network.plugins.module_utils._model import request
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
-from ansible_collections.chaos.network.plugins.module_utils._model.match import spell_match
+from ansible_collections.chaos.network.plugins.module_utils._model.match import format_match
 from ansible_collections.chaos.network.plugins.module_utils._model.rule import EGRESS, EVERYTHING, INGRESS
 from tests.support.strategies import junk
 
@@ -37,7 +37,7 @@ def test_the_task_gives_defaults_to_its_rules():
         9_000_000,
         {"expire": None},
     )
-    assert [spell_match(edit.place.match) for edit in (first, second)] == [{"port": 1}, {"vlan": 7}]
+    assert [format_match(edit.key.match) for edit in (first, second)] == [{"port": 1}, {"vlan": 7}]
     assert (first.place.layer, second.place.layer) == ("default", "wan")
 
 
@@ -51,7 +51,7 @@ def test_the_task_gives_defaults_to_its_rules():
 def test_only_both_swaps_the_ends_on_ingress(direction, keys):
     found = edits(delay=5, direction=direction, match={"dst": "::1"}, exclude={"src_port": 22})
     assert [
-        (edit.place.direction, *spell_match(edit.place.match), *spell_match(edit.settings["exclude"][0]))
+        (edit.key.direction, *format_match(edit.key.match), *format_match(edit.settings["exclude"][0]))
         for edit in found
     ] == keys
 

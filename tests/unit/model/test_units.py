@@ -89,12 +89,12 @@ def test_a_huge_value_gives_a_short_error():
 
 @given(st.integers(0, units.DAY), st.integers(units.MIN_RATE_BPS, units.MAX_RATE_BPS), st.floats(1e-9, 100))
 def test_what_we_write_reads_back_exactly(ns, bps, percent):
-    assert time(units.spell_duration(ns)) == ns
-    assert units.rate(units.spell_rate(bps)) == bps
-    assert units.percent(units.spell_percent(percent)) == percent
+    assert time(units.format_duration(ns)) == ns
+    assert units.rate(units.format_rate(bps)) == bps
+    assert units.percent(units.format_percent(percent)) == percent
 
 
 def test_values_are_written_in_the_largest_handy_unit():
-    assert list(map(units.spell_duration, (1_500_000_000, 1_234_000, units.DAY))) == ["1.5s", "1234us", "1d"]
-    assert list(map(units.spell_rate, (1_250_000, 1001))) == ["1.25mbit", "1001bit"]
-    assert list(map(units.spell_percent, (100.0, 1e-7))) == ["100%", "0.0000001%"]
+    assert list(map(units.format_duration, (1_500_000_000, 1_234_000, units.DAY))) == ["1.5s", "1234us", "1d"]
+    assert list(map(units.format_rate, (1_250_000, 1001))) == ["1.25mbit", "1001bit"]
+    assert list(map(units.format_percent, (100.0, 1e-7))) == ["100%", "0.0000001%"]

@@ -18,12 +18,12 @@ from ansible_collections.chaos.network.plugins.module_utils._model.rule import (
     INGRESS,
     MAX_RULES,
     SPARE,
-    Place,
+    RuleKey,
     Rule,
     SshPeer,
 )
 from ansible_collections.chaos.network.plugins.module_utils._plan.classifier import compile_rules
-from ansible_collections.chaos.network.plugins.module_utils._plan.objects import Link
+from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
 from tests.support import classic_bpf, frames
 from tests.support.classic_bpf import Skb
 from tests.support.frames import DOT1AD, DOT1Q, Packet
@@ -48,7 +48,7 @@ network = functools.cache(ipaddress.ip_network)
 
 
 def rule(match=None, exclude=(), layer="default", direction=EGRESS, **settings):
-    place = Place(direction, read_match("match", match or {}, []), layer)
+    place = RuleKey(direction, read_match("match", match or {}, []), layer)
     return Rule(place, NO_IMPAIRMENT, read_exclude("exclude", exclude, []), **settings)
 
 

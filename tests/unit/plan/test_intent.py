@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils._model import options, request
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
-from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_RULES, Place
+from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_RULES, RuleKey
 from ansible_collections.chaos.network.plugins.module_utils._plan import intent
 
 SECOND = 10**9
@@ -30,7 +30,7 @@ def impair(held=None, now_ns=0, **task):
     ],
 )
 def test_merging_overlays_and_a_zero_clears(before, task, after):
-    assert options.spell(impair(impair(**before), state="merged", **task)[Place()].impairment) == after
+    assert options.formatted(impair(impair(**before), state="merged", **task)[RuleKey()].impairment) == after
 
 
 def test_replacing_forgets_and_all_zeros_remove():
@@ -58,7 +58,7 @@ def test_overriding_and_clearing_keep_to_a_named_layer():
     ],
 )
 def test_a_countdown_restarts_stays_or_ends(task, deadline_ns):
-    assert impair(impair(delay=5, expire=60), 10 * SECOND, **task)[Place()].deadline_ns == deadline_ns
+    assert impair(impair(delay=5, expire=60), 10 * SECOND, **task)[RuleKey()].deadline_ns == deadline_ns
 
 
 def test_a_restart_alone_is_no_change_and_a_deadline_ends_the_rule():

@@ -13,7 +13,7 @@ from ansible_collections.chaos.network.plugins.module_utils._model.rule import (
     IMPAIR,
     INGRESS,
     SPARE,
-    Place,
+    RuleKey,
     Rule,
     SshPeer,
 )
@@ -51,7 +51,7 @@ SETTINGS = [
 
 def rules_in(direction):
     def rules(shapes, most):
-        place = st.builds(Place, st.just(direction), st.sampled_from(MATCHES))
+        place = st.builds(RuleKey, st.just(direction), st.sampled_from(MATCHES))
         rule = st.builds(
             lambda *parts: Rule(*parts[:2], **parts[2]), place, st.sampled_from(shapes), st.sampled_from(SETTINGS)
         )
@@ -69,7 +69,7 @@ def read(state):
 
 
 def plan_for(state, rules):
-    by_place = {rule.place: rule for rule in rules}
+    by_place = {rule.key: rule for rule in rules}
     goal = layout.Goal(by_place, dict.fromkeys(by_place, 0), (PEER,))
     return planner.plan(state, layout.arrange(goal, state, read(state)))
 
@@ -80,18 +80,18 @@ def reach(kernel, rules):
         kernel.apply(direction, step)
     readings = read(kernel.state()).values()
     held = {place: found.rule for side in readings for place, found in side.rules.items()}
-    assert held == {rule.place: rule for rule in rules}
+    assert held == {rule.key: rule for rule in rules}
     assert not any(side.altered for side in readings)
     assert plan_for(kernel.state(), rules) == []
     return [step for _direction, step in steps]
 
 
 def whole(shape):
-    return Rule(Place(), shape)
+    return Rule(RuleKey(), shape)
 
 
 def on_port(port, shape=SHAPES[0]):
-    return Rule(Place(match=read_match("match", {"port": port}, [])), shape)
+    return Rule(RuleKey(match=read_match("match", {"port": port}, [])), shape)
 
 
 @given(kernels, st.lists(rule_sets, min_size=1, max_size=4))
@@ -175,7 +175,7 @@ def with_foreign_netem():
 def test_ingress_rules_and_clears_leave_a_foreign_root():
     kernel = with_foreign_netem()
     start = kernel.state()
-    reach(kernel, [Rule(Place(INGRESS), SHAPES[0])])
+    reach(kernel, [Rule(RuleKey(INGRESS), SHAPES[0])])
     reach(kernel, [])
     assert kernel.state() == start
 

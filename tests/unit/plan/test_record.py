@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ansible_collections.chaos.network.plugins.module_utils._model.impairment import NO_IMPAIRMENT
 from ansible_collections.chaos.network.plugins.module_utils._model.match import read_exclude, read_match
-from ansible_collections.chaos.network.plugins.module_utils._model.rule import INGRESS, SPARE, Place, Rule, SshPeer
+from ansible_collections.chaos.network.plugins.module_utils._model.rule import INGRESS, SPARE, RuleKey, Rule, SshPeer
 from ansible_collections.chaos.network.plugins.module_utils._plan import record
 from ansible_collections.chaos.network.plugins.module_utils._plan.objects import Program
 from ansible_collections.chaos.network.plugins.module_utils._plan.operations import BANK_SIZE
@@ -15,7 +15,7 @@ from tests.support import classic_bpf
 
 
 def record_of(**match):
-    place = Place(INGRESS, read_match("match", match, []), 'caf\u00e9 "1"')
+    place = RuleKey(INGRESS, read_match("match", match, []), 'caf\u00e9 "1"')
     rule = Rule(place, NO_IMPAIRMENT, read_exclude("exclude", {"vlan": 7}, []), -100, SPARE, 10**15)
     return record.Record({3: rule}, (SshPeer("::1", 22, inbound=True),), 99)
 

@@ -11,7 +11,7 @@ from ansible_collections.chaos.network.plugins.module_utils._model.divergence im
 )
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 from ansible_collections.chaos.network.plugins.module_utils._plan import shortfalls, sizing, stack
-from ansible_collections.chaos.network.plugins.module_utils._plan.objects import Link
+from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
 from tests.support.strategies import impairment
 
 FRAME = 1514

@@ -56,7 +56,7 @@ def test_only_the_needed_qdiscs_are_stacked(written, kinds):
 @example(impairment(corrupt=99.99999999, corrupt_correlation=50))
 @example(impairment(gemodel={"p": 1e-12, "bad_loss": 1e-12}))
 def test_the_read_form_fed_back_gives_the_same_settings(wanted):
-    fed_back = impairment(**options.spell(read_back(wanted)))
+    fed_back = impairment(**options.formatted(read_back(wanted)))
     shortfalls.check_possible(fed_back, LINK)
     assert settings(fed_back) == settings(wanted)
 
