@@ -67,7 +67,7 @@ options:
     description:
       - The packets that the rule is for; by default all. A mapping with any of the keys C(proto) (V(tcp), V(udp),
         V(sctp), V(icmp)), C(port) (source or destination), C(src_port), C(dst_port), C(host) (source or destination),
-        C(src), C(dst) and C(vlan) (the outer tag).
+        C(src), C(dst), C(vlan) (the outer tag) and C(dscp) (a number, or a name such as V(ef) or V(af41)).
       - Each key takes a value or a list. Ports and VLANs take ranges such as V(8000-8100), and addresses take IPv4 and
         IPv6 networks. A packet must meet every key, and any one item of a list.
       - A port with no C(proto) means TCP and UDP. An empty list matches nothing, with a warning.
@@ -83,7 +83,7 @@ options:
   priority:
     description:
       - A packet meets one rule in each direction, and the highest priority wins. The default is V(0).
-      - Ties go to a match with ports, then the longest prefix, then C(proto), then C(vlan), then the layer's name.
+      - Ties go to a match with ports, then the longest prefix, C(proto), C(dscp), C(vlan), and the layer's name.
     type: raw
   management:
     description:

@@ -32,9 +32,11 @@ TAGS = [
     ((DOT1AD, 200), (DOT1Q, 100)),
     ((DOT1Q, 100), (DOT1Q, 300)),
 ]
+# One for each conversation: EF with each ECN bit, its two neighbours, AF41, and both ends of the range.
+TRAFFIC_CLASSES = [46 << 2, 46 << 2 | 3, 45 << 2 | 3, 47 << 2, 34 << 2 | 1, 0, 63 << 2 | 2, 3]
 IP_PACKETS = [
-    Packet(src[family], dst[family], proto, src_port, dst_port, shape)
-    for src, dst, proto, src_port, dst_port in CONVERSATIONS
+    Packet(src[family], dst[family], proto, src_port, dst_port, shape, traffic_class=traffic_class)
+    for (src, dst, proto, src_port, dst_port), traffic_class in zip(CONVERSATIONS, TRAFFIC_CLASSES, strict=True)
     for family, shapes in enumerate([frames.IPV4_SHAPES, frames.IPV6_SHAPES])
     for shape in shapes
 ]
@@ -60,6 +62,9 @@ IP_CASES = {
     "protocols": ({"proto": ["icmp", "tcp"]}, lambda p: speaks(p, "icmp", "tcp")),
     "host": ({"host": FAR_NETWORKS}, lambda p: p.is_ip and (p.src in FAR or p.dst in FAR)),
     "both ends": ({"src": list(NEAR), "dst": FAR_NETWORKS}, lambda p: p.is_ip and p.src in NEAR and p.dst in FAR),
+    "dscp": ({"dscp": "EF"}, lambda p: p.is_ip and p.traffic_class >> 2 == 46),
+    "dscps": ({"dscp": ["be", "af41", "47-63"]}, lambda p: p.is_ip and p.traffic_class >> 2 in (0, 34, 47, 63)),
+    "dscp and protocol": ({"dscp": 46, "proto": "tcp"}, lambda p: speaks(p, "tcp") and p.traffic_class >> 2 == 46),
     "one family": ({"dst": "::/0"}, lambda p: p.version == 6),
     "host and port": ({"host": list(OTHER), "port": 8100}, lambda p: p.src in OTHER and 8100 in ports(p)),
 }

@@ -14,6 +14,7 @@ IPV6_SHAPES = ("plain", "hop-by-hop", "header-chain", "authenticated", "first-fr
 _EXPERIMENTAL_ETHERTYPE = 0x88B5
 _PROTOCOLS = {"tcp": 6, "udp": 17, "sctp": 132, "gre": 47}
 _HOP_BY_HOP, _ROUTING, _FRAGMENT, _AUTHENTICATION, _DESTINATION = 0, 43, 44, 51, 60
+_FLOW_LABEL = 0xFEDCB
 _TRAILER = struct.Struct("!4sI")
 _TRAILER_MAGIC = b"test"
 
@@ -46,6 +47,7 @@ class Packet:
     shape: str = "plain"
     tags: tuple = ()  # (protocol, tag control) pairs, the outer one first
     is_ip: bool = True  # False sends the same bytes under another EtherType
+    traffic_class: int = 0  # the DSCP, then two bits of ECN
 
     @property
     def version(self):
@@ -59,8 +61,8 @@ class Packet:
         payload = struct.pack("!HH", self.src_port, self.dst_port) + bytes(20) + _TRAILER.pack(_TRAILER_MAGIC, number)
         addresses = ipaddress.ip_address(self.src).packed + ipaddress.ip_address(self.dst).packed
         if self.version == 4:
-            return _ipv4(addresses, _PROTOCOLS.get(self.proto, 1), self.shape, payload)
-        return _ipv6(addresses, _PROTOCOLS.get(self.proto, 58), self.shape, payload)
+            return _ipv4(addresses, _PROTOCOLS.get(self.proto, 1), self.shape, payload, self.traffic_class)
+        return _ipv6(addresses, _PROTOCOLS.get(self.proto, 58), self.shape, payload, self.traffic_class)
 
     def ethernet_bytes(self, number):
         ethertype = {4: 0x0800, 6: 0x86DD}[self.version] if self.is_ip else _EXPERIMENTAL_ETHERTYPE
@@ -69,19 +71,23 @@ class Packet:
         return addresses + tags + struct.pack("!H", ethertype) + self.ip_bytes(number)
 
 
-def _ipv4(addresses, protocol, shape, payload):
+def _ipv4(addresses, protocol, shape, payload, traffic_class):
     options = _IPV4_OPTIONS.get(shape, b"")
     length = 20 + len(options)
     fragment = _IPV4_FRAGMENT_FIELD.get(shape, 0)
-    start = struct.pack("!BBHHHBB", 0x40 | length // 4, 0, length + len(payload), 1, fragment, 64, protocol)
+    start = struct.pack("!BBHHHBB", 0x40 | length // 4, traffic_class, length + len(payload), 1, fragment, 64, protocol)
     checksum = -int.from_bytes(start + addresses + options, "big") % 0xFFFF
     return start + struct.pack("!H", checksum) + addresses + options + payload
 
 
-def _ipv6(addresses, protocol, shape, payload):
+def _ipv6(addresses, protocol, shape, payload, traffic_class):
     for header_type, body in reversed(_IPV6_EXTENSIONS[shape]):
         protocol, payload = header_type, bytes([protocol]) + body + payload
-    return struct.pack("!IHBB", 6 << 28, len(payload), protocol, 64) + addresses + payload
+    return (
+        struct.pack("!IHBB", 6 << 28 | traffic_class << 20 | _FLOW_LABEL, len(payload), protocol, 64)
+        + addresses
+        + payload
+    )
 
 
 def dropped(link, packets, ethernet=True, **options):

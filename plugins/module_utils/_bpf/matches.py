@@ -52,6 +52,11 @@ def _network(match: Match, version: int) -> Predicate:
             )
     if "icmp" in match.proto:
         tests.append(_protocols(match, version))
+    if match.dscp:
+        field, shift, above = packet.DSCP[version]
+        tests.append(
+            within(field, ((above | low << shift, above | (high + 1 << shift) - 1) for low, high in match.dscp))
+        )
     return all_of(tests)
 
 
@@ -72,7 +77,7 @@ def matches(match: Match) -> Predicate:
             tests.append(any_of(within(end, ranges) for end in ends))
     if match.vlan:
         tests.append(within(VLAN, match.vlan))
-    if match.host or match.src or match.dst or "icmp" in match.proto:
+    if match.host or match.src or match.dst or match.dscp or "icmp" in match.proto:
         tests.append(switch(ETHERTYPE, ((kind, kind, _network(match, ip)) for ip, kind in IP_ETHERTYPES.items())))
     if match.proto and "icmp" not in match.proto:
         tests.append(_protocols(match, 4))

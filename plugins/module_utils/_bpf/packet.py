@@ -27,6 +27,8 @@ ADDRESSES: dict[tuple[int, str], tuple[Field, ...]] = {
     (6, "src"): tuple((c.LD_IND, offset) for offset in range(8, 24, 4)),
     (6, "dst"): tuple((c.LD_IND, offset) for offset in range(24, 40, 4)),
 }
+# By IP version, the field that holds the DSCP, how far up in it that is, and the bits above it.
+DSCP = {4: ((c.LDB_IND, 1), 2, 0), 6: ((c.LDH_IND, 0), 6, 0x6000)}
 # The value of a field that the packet does not have.
 ABSENT = 0x10000
 IP_ETHERTYPES = {4: 0x0800, 6: 0x86DD}

@@ -18,6 +18,12 @@ ADDRESS_BITS = {4: 32, 6: 128}
 ADDRESS_KEYS = ("host", "src", "dst")
 _FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 _RANGE = re.compile(r"([0-9]{1,9})(?:\s*[-\u2013:]\s*([0-9]{1,9}))?")
+# The code points of RFC 2474, 2597, 3246, 5865 and 8622.
+_DSCP_NAMES = {
+    **{f"cs{level}": 8 * level for level in range(8)},
+    **{f"af{level}{drop}": 8 * level + 2 * drop for level in range(1, 5) for drop in range(1, 4)},
+    **{"ef": 46, "va": 44, "voice-admit": 44, "le": 1, "be": 0, "df": 0, "default": 0},
+}
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
@@ -51,6 +57,17 @@ def _range(written: str, highest: int) -> tuple[int, int]:
     if not found or not int(found[1]) <= int(found[2] or found[1]) <= highest:
         raise ValueError(f"is not a number from 0 to {highest}, or a rising range of them. Write it like 80 or 80-90.")
     return int(found[1]), int(found[2] or found[1])
+
+
+def _dscp(written: str) -> tuple[int, int]:
+    word = written.lower()
+    number = int(word, 16) if re.fullmatch("0x[0-9a-f]{1,2}", word) else _DSCP_NAMES.get(word)
+    try:
+        return _range(word if number is None else str(number), 63)
+    except ValueError:
+        raise ValueError(
+            "is no DSCP. Give a name such as ef, af41 or cs1, or a number from 0 to 63: a TOS byte divided by 4."
+        ) from None
 
 
 def _network(written: str) -> tuple[int, int, int]:
@@ -97,6 +114,7 @@ KEYS = {
     **dict.fromkeys(ADDRESS_KEYS, MatchKey(_network, _format_network, _fewest_networks)),
     **dict.fromkeys(("port", "src_port", "dst_port"), MatchKey(partial(_range, highest=65535))),
     "vlan": MatchKey(partial(_range, highest=4095)),
+    "dscp": MatchKey(_dscp),
 }
 
 

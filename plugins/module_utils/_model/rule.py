@@ -21,7 +21,7 @@ MAX_MATCH_ITEMS = 16384
 class Match:
     """A set of packets, in one canonical spelling. An empty field does not narrow it.
 
-    Ports and VLANs are sorted, merged ranges (first, last). Addresses are sorted, merged networks
+    Ports, VLANs and DSCPs are sorted, merged ranges (first, last). Addresses are sorted, merged networks
     (IP version, first address, prefix length).
     """
 
@@ -33,6 +33,7 @@ class Match:
     src: tuple[tuple[int, int, int], ...] = ()
     dst: tuple[tuple[int, int, int], ...] = ()
     vlan: tuple[tuple[int, int], ...] = ()
+    dscp: tuple[tuple[int, int], ...] = ()
 
     @property
     def has_ports(self) -> bool:
@@ -170,6 +171,7 @@ class Rule:
             not match.has_ports,
             -(match.longest_prefix if prefix is None else prefix),
             not match.names_proto,
+            not match.dscp,
             not match.vlan,
             self.key.layer,
             sum(last - first + 1 for first, last in match.port + match.src_port + match.dst_port),
