@@ -57,6 +57,12 @@ options:
       - C(p) enters the bad state, and C(r) (by default 100 - p) leaves it. C(bad_loss) (100) and C(good_loss) (0) are
         the losses in each.
     type: raw
+  loss_states:
+    description:
+      - netem's four-state loss, instead of O(loss). A mapping of the percentages of each move between the states 1
+        (good), 2 (good within a burst), 3 (lost in a burst) and 4 (one isolated loss).
+      - C(p13) is needed. By default C(p31) is 100 - p13 or what C(p32) leaves, C(p32) is 0, C(p23) 100 and C(p14) 0.
+    type: raw
   duplicate:
     description: The percentage of packets to send twice.
     type: raw

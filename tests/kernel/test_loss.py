@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
-from tests.support import results, sampling, traffic
+from tests.support import results, sampling, traffic, witness
 
 SAMPLES = 20_000
 
@@ -51,6 +51,49 @@ def test_gilbert_elliott_loses_its_formulas_mean(link, gemodel, mean_percent, co
     api.impair(interface="eth0", gemodel=gemodel)
 
     assert losses(link).loss_percent == sampling.about_percent(mean_percent, SAMPLES, correlation)
+
+
+def four_state_mean(p13, p31, p32=0, p23=100, p14=0):
+    """The share of states 3 and 4 in the long run, with state 1 as the unit."""
+    burst = p13 / p31
+    return 100 * (burst + p14 / 100) / (1 + burst + burst * p32 / p23 + p14 / 100)
+
+
+@pytest.mark.parametrize(
+    ("states", "correlation"),
+    [
+        pytest.param({"p13": 2, "p31": 18}, 0.8, marks=pytest.mark.smoke),
+        ({"p13": 3, "p31": 20, "p32": 30, "p23": 60, "p14": 5}, 0.8),
+        ({"p13": 50, "p31": 50, "p32": 50, "p14": 50}, 0.5),
+    ],
+    ids=["two states", "four states", "exits that add up to 100%"],
+)
+def test_four_state_loss_has_its_chains_mean_and_reads_back_as_given(link, states, correlation):
+    result = api.impair(interface="eth0", loss_states=states)
+
+    given = {f"{name}_percent": percent for name, percent in {"p32": 0, "p23": 100, "p14": 0, **states}.items()}
+    assert (result["divergences"], results.impairment()) == ([], {"loss": {"model": "four-state", **given}})
+    assert not api.impair(interface="eth0", loss_states=states)["changed"]
+    assert losses(link).loss_percent == sampling.about_percent(four_state_mean(**states), SAMPLES, correlation)
+
+
+def test_isolated_losses_never_follow_each_other(link):
+    api.impair(interface="eth0", loss_states={"p13": 0, "p14": 25})
+
+    lost = set(losses(link, 3000).lost)
+
+    assert 100 * len(lost) / 3000 == sampling.about_percent(20, 3000)
+    assert not any(number + 1 in lost for number in lost)
+
+
+def test_one_model_of_loss_takes_the_place_of_another_in_the_same_netem(link):
+    api.impair(interface="eth0", delay="1ms", loss_states={"p13": 100, "p31": 0})
+    (before,) = (qdisc["handle"] for qdisc in witness.qdiscs(link.client, "eth0") if qdisc["kind"] == "netem")
+
+    api.impair(interface="eth0", state="merged", loss="0.0001%")
+
+    assert witness.stack(link.client, "eth0")[-1]["handle"] == before
+    assert len(losses(link, 500).lost) <= 1
 
 
 def test_ecn_marks_capable_packets_instead_of_dropping_them(link):

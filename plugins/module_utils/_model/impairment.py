@@ -23,6 +23,17 @@ class GilbertElliott:
 
 
 @dataclass(frozen=True)
+class LossStates:
+    """Four-state loss: the chance in percent of each move. 1 is good, 2 good within a burst, 3 a burst, 4 one loss."""
+
+    p13: float
+    p31: float
+    p32: float = 0.0
+    p23: float = 100.0
+    p14: float = 0.0
+
+
+@dataclass(frozen=True)
 class Queue:
     """How much may wait for the rate. Exactly one of the two is set."""
 
@@ -52,6 +63,7 @@ class Impairment:
     loss: float = 0.0
     loss_correlation: float = 0.0
     gemodel: GilbertElliott | None = None
+    loss_states: LossStates | None = None
     duplicate: float = 0.0
     duplicate_correlation: float = 0.0
     corrupt: float = 0.0

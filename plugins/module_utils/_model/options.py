@@ -9,7 +9,7 @@ from typing import Any
 
 from . import drop, units, values
 from .errors import InputError
-from .impairment import DISTRIBUTIONS, MAX_PACKETS, NO_IMPAIRMENT, GilbertElliott, Impairment, Queue, Slot
+from .impairment import DISTRIBUTIONS, MAX_PACKETS, NO_IMPAIRMENT, GilbertElliott, Impairment, LossStates, Queue, Slot
 from .rows import FLAG, PERCENT, Group, Option, Scalar, count, duration, wire
 from .units import DAY, MILLISECOND, format_duration
 
@@ -41,6 +41,16 @@ def _queue(value: object) -> Queue | None:
 def _gemodel(_path: str, given: dict[str, Any]) -> GilbertElliott | None:
     model = GilbertElliott(**{"r": round(100 - given["p"], 12), **given})
     return model if model.good_loss or (model.p and model.bad_loss) else None
+
+
+def _loss_states(path: str, given: dict[str, Any]) -> LossStates | None:
+    states = LossStates(**{"p31": round(100 - max(given["p13"], given.get("p32", 0)), 12), **given})
+    for first, second in (("p13", "p14"), ("p31", "p32")):
+        room = round(100 - getattr(states, first), 12)
+        if getattr(states, second) > room:
+            problem = f"and {first} leave one state, so they add up to at most 100%. Give {room:g}% or less."
+            raise values.invalid(f"{path}.{second}", units.format_percent(getattr(states, second)), problem)
+    return states if states.p13 or states.p14 else None
 
 
 def _slot(path: str, given: dict[str, Any]) -> Slot | None:
@@ -123,6 +133,12 @@ OPTIONS = {
         "gemodel",
         Group(_probabilities("gilbert-elliott", "p", "r", "bad_loss", "good_loss"), _gemodel),
         help="Gilbert-Elliott loss",
+        tags=(_NETEM, _LOSS_MODEL),
+    ),
+    "loss_states": Option(
+        "loss_states",
+        Group(_probabilities("four-state", "p13", "p31", "p32", "p23", "p14"), _loss_states),
+        help="netem's four-state loss",
         tags=(_NETEM, _LOSS_MODEL),
     ),
     **_correlated("duplicate", "the percentage to send twice"),

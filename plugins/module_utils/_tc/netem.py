@@ -23,7 +23,12 @@ ORDER_KEEPING_RATE = 2**60
 NO_TABLE = Table(UNIFORM, 0)
 
 _SLOT_FIELDS = ("min_delay", "max_delay", "max_packets", "max_bytes", "dist_delay", "dist_jitter")
-_MODELS = Layout(attributes=((2, "NETEM_LOSS_GE", Layout(fields=(("states", "4I"),))),))
+_MODELS = Layout(
+    attributes=(
+        (1, "NETEM_LOSS_GI", Layout(fields=(("states", "5I"),))),
+        (2, "NETEM_LOSS_GE", Layout(fields=(("states", "4I"),))),
+    )
+)
 _OPTIONS = Layout(
     "rtnl.tcmsg.sched_netem.options",
     (
@@ -42,8 +47,9 @@ _NO_CAP = 2**31 - 1
 
 @dataclass(frozen=True)
 class Netem(Settings):
-    """Probabilities are fractions of 2**32 - 1, each paired with its correlation. `gemodel` is (p, r, h, 1 - k).
+    """Probabilities are fractions of 2**32 - 1, each paired with its correlation.
 
+    `gemodel` is (p, r, h, 1 - k), and `loss_states` is (p13, p31, p32, p14, p23).
     One that was read has a `seed` if the kernel takes any. The kernel never dumps a table, so the id of its table
     is sent in the cell overhead, which has no effect. Only format 1 used `packet_overhead`.
     """
@@ -54,6 +60,7 @@ class Netem(Settings):
     delay_correlation: int = 0
     loss: tuple[int, int] = (0, 0)
     gemodel: tuple[int, ...] = ()
+    loss_states: tuple[int, ...] = ()
     duplicate: tuple[int, int] = (0, 0)
     corrupt: tuple[int, int] = (0, 0)
     reorder: tuple[int, int] = (0, 0)
@@ -105,6 +112,8 @@ def _encode_with_table(netem: Netem, table: Table, changing: bool) -> bytes:
 def encode(netem: Netem, table: Sequence[int] | None) -> bytes:
     """Encodes everything, zeros too, because a change keeps what it omits."""
     slot, rate = netem.slot or Slot(0, 0), netem.bytes_per_second
+    models = {"NETEM_LOSS_GI": netem.loss_states, "NETEM_LOSS_GE": netem.gemodel}
+    model = nest(**{name: nest(states=states) for name, states in models.items() if states})
     return messages.pack(
         _OPTIONS,
         delay=min(netem.delay_ns // TICK_NS, U32_MAX),
@@ -117,7 +126,7 @@ def encode(netem: Netem, table: Sequence[int] | None) -> bytes:
         TCA_NETEM_DELAY_DIST=array("h", table).tobytes() if table else None,
         TCA_NETEM_REORDER=nest(prob_reorder=netem.reorder[0], corr_reorder=netem.reorder[1]),
         TCA_NETEM_CORRUPT=nest(prob_corrupt=netem.corrupt[0], corr_corrupt=netem.corrupt[1]),
-        TCA_NETEM_LOSS=nest(NETEM_LOSS_GE=nest(states=netem.gemodel)) if netem.gemodel else None,
+        TCA_NETEM_LOSS=model or None,
         TCA_NETEM_RATE=nest(rate=min(rate, U32_MAX), cell_overhead=(netem.table_id + 2**31) % 2**32 - 2**31),
         TCA_NETEM_RATE64=rate if rate > U32_MAX else None,
         TCA_NETEM_ECN=int(netem.ecn),
@@ -145,6 +154,7 @@ def decode(data: bytes) -> Netem:
         delay_correlation=delay_correlation,
         loss=(found["loss"], loss_correlation),
         gemodel=models.get("NETEM_LOSS_GE", {}).get("states", ()),
+        loss_states=models.get("NETEM_LOSS_GI", {}).get("states", ()),
         duplicate=(found["duplicate"], duplicate_correlation),
         corrupt=fields("CORRUPT", "prob_corrupt", "corr_corrupt"),
         reorder=fields("REORDER", "prob_reorder", "corr_reorder"),
@@ -173,6 +183,7 @@ def for_impairment(impairment: Impairment, frame_bytes: int, table: Table) -> Ne
         jitter_ns=impairment.jitter_ns,
         loss=(0 if model else probabilities.fraction(impairment.loss), 0),
         gemodel=model,
+        loss_states=probabilities.loss_states(impairment.loss_states) if impairment.loss_states else (),
         duplicate=probabilities.correlated(impairment.duplicate, impairment.duplicate_correlation),
         corrupt=probabilities.correlated(impairment.corrupt, impairment.corrupt_correlation),
         reorder=probabilities.correlated(impairment.reorder, impairment.reorder_correlation),
@@ -201,7 +212,9 @@ def options_of(netem: Netem, distribution: str, asked: Impairment) -> dict[str, 
     pairs = {"duplicate": netem.duplicate, "corrupt": netem.corrupt}
     if netem.gap and (netem.delay_ns or netem.jitter_ns):
         pairs["reorder"], found["reorder_gap"] = netem.reorder, netem.gap
-    if not netem.gemodel:
+    if netem.loss_states:
+        found["loss_states"] = probabilities.from_loss_states(netem.loss_states)
+    elif not netem.gemodel:
         pairs["loss"] = netem.loss
     elif asked.loss_correlation and netem.gemodel[2:] == (0, 0):
         found["loss"], found["loss_correlation"] = probabilities.from_correlated_loss(netem.gemodel)

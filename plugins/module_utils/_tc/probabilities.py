@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._model.impairment import GilbertElliott
+from .._model.impairment import GilbertElliott, LossStates
 from .._model.units import simplest
 from . import averaged_draws
 
@@ -50,6 +50,27 @@ def gemodel(model: GilbertElliott) -> tuple[int, ...]:
 def from_gemodel(encoded: tuple[int, ...]) -> GilbertElliott:
     p, r, delivery, good_loss = encoded
     return GilbertElliott(percentage(p), percentage(r), percentage(CERTAIN - delivery), percentage(good_loss))
+
+
+def _exits(first: float, second: float) -> tuple[int, int]:
+    """The two ways out of one state. netem adds them in 32 bits, so rounding must not take them past certainty."""
+    return fraction(first), min(fraction(second), CERTAIN - fraction(first))
+
+
+def _from_exits(encoded: tuple[int, int]) -> tuple[float, float]:
+    first = percentage(encoded[0])
+    rest = round(100 - first, 12)
+    return first, rest if _exits(first, rest) == encoded else percentage(encoded[1])
+
+
+def loss_states(states: LossStates) -> tuple[int, ...]:
+    (p13, p14), (p31, p32) = _exits(states.p13, states.p14), _exits(states.p31, states.p32)
+    return p13, p31, p32, p14, fraction(states.p23)
+
+
+def from_loss_states(encoded: tuple[int, ...]) -> LossStates:
+    (p13, p14), (p31, p32) = _from_exits((encoded[0], encoded[3])), _from_exits((encoded[1], encoded[2]))
+    return LossStates(p13, p31, p32, percentage(encoded[4]), p14)
 
 
 def _two_state(loss: float, correlation: float) -> tuple[int, ...]:
