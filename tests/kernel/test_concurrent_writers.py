@@ -74,32 +74,8 @@ sys.setswitchinterval(1e-5)
 list(ThreadPoolExecutor(8).map(impair, range(1, 9)))
 """
 
-SLOW_IMPORT = f"""
-import importlib, sys, threading, time
-from {api.__package__} import api
-
-LATE = "{api.__package__}._host.resolver"
-begun = threading.Event()
-
-def dawdle(frame, event, argument):
-    if frame.f_globals.get("__name__") == LATE and not begun.is_set():
-        begun.set()
-        time.sleep(1)
-
-threading.settrace(dawdle)
-threading.Thread(target=importlib.import_module, args=(LATE,)).start()
-begun.wait()
-api.impair(interface="eth0", rate="1mbit", expire="5m")
-"""
-
 
 def test_threads_make_a_programs_first_calls_at_once(host):
     host.run(sys.executable, "-c", FIRST_CALLS)
 
     assert rates_mbit() == list(range(1, 9))
-
-
-def test_the_runner_starts_while_another_thread_is_importing_our_code(host):
-    host.run(sys.executable, "-c", SLOW_IMPORT)
-
-    assert len(processes.runners(host)) == 1

@@ -250,6 +250,7 @@ def test_the_strictest_verifier_takes_every_shape_of_program(network, enter):
 
 _PLAIN_TASKS = f"""
 import sys
+from {api.__package__}._ansible import quick_start
 from {api.__package__} import api
 api.impair(interface="eth0", direction="both", match={{"port": 1}}, rate="1mbit")
 api.read(stats=True)
@@ -263,4 +264,4 @@ def test_tasks_without_drop_import_none_of_its_code(host):
     imported = subprocess.check_output([sys.executable, "-c", _PLAIN_TASKS], text=True, timeout=60).split()
 
     assert "classifier" in imported
-    assert not {"drop", "drops", "gates", "stages", "stage_notes", "extended", "bpf", "pcap"} & set(imported)
+    assert not {"drops", "drop_class", "expressions", "extended", "ebpf", "bpf_syscall", "pcap"} & set(imported)

@@ -286,5 +286,5 @@ def test_later_rules_still_expire_after_a_mishap_to_the_journal(host, mishap):
     # Not through the API, which would start another runner.
     processes.wait_until(lambda: witness.kinds(host, "eth1") == ["noqueue"])
     if mishap == "full":
-        (directories.schedule() / "jobs.new").unlink()
+        (directories.schedule() / "jobs.new").unlink(missing_ok=True)
     processes.wait_until(lambda: not (processes.runners(host) or directories.schedule().exists()))

@@ -298,15 +298,15 @@ def test_the_clock_starts_after_a_slow_first_write(host, monkeypatch):
     assert scenarios.state()["start_wall_clock_ns"] == scenarios.start_ns(result)
 
 
-def test_a_plain_call_imports_nothing_of_profiles_or_scenarios(host):
+def test_a_plain_task_imports_nothing_of_profiles_or_scenarios(host):
     program = (
-        "import sys; from ansible_collections.chaos.network.plugins.module_utils import api;"
-        "from ansible_collections.chaos.network.plugins.module_utils._store import directories;"
-        "home.note_directories = list;"
+        f"import sys; from {api.__package__}._ansible import quick_start; from {api.__package__} import api;"
+        f"from {api.__package__}._store import directories; directories.all_notes = list;"
         "api.impair(interface='eth0', rate='1mbit', match={'port': 1}); api.read(); api.clear(); print(*sys.modules)"
     )
 
     loaded = host.run(sys.executable, "-c", program).split()
 
-    assert any(name.endswith("._plan.record") for name in loaded)
-    assert [name for name in loaded if re.search(r"\.(_scenario|rigs|shapers|profiles|profiled)\b", name)] == []
+    assert any(name.endswith("._store.record") for name in loaded)
+    unneeded = re.compile(r"\.(script|scenario|player|timeline|notes|profiles|profile_halves)\b")
+    assert list(filter(unneeded.search, loaded)) == []

@@ -17,9 +17,10 @@ def qdiscs(namespace, interface=None, counters=False):
 
 
 def stack(namespace, interface):
-    """The interface's qdiscs from the root down, for as long as each has one child."""
+    """The interface's qdiscs from the top down, for as long as each has one child. A lone rule starts below our htb."""
     shown = qdiscs(namespace, interface)
-    return chain(shown, next(qdisc for qdisc in shown if qdisc.get("root")))
+    root, *below = chain(shown, next(qdisc for qdisc in shown if qdisc.get("root")))
+    return below if below and root["kind"] == "htb" and root["handle"].startswith("7ca") else [root, *below]
 
 
 def chain(shown, top):

@@ -28,7 +28,7 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class Group:
+class Junction:
     """True if all its parts are, or else if any is."""
 
     needs_all: bool
@@ -36,10 +36,10 @@ class Group:
     cost: int
 
 
-Predicate = Union[Switch, Group]
+Predicate = Union[Switch, Junction]
 Arm = tuple[int, int, Predicate]
 
-ALWAYS, NEVER = Group(True, (), 0), Group(False, (), 0)
+ALWAYS, NEVER = Junction(True, (), 0), Junction(False, (), 0)
 
 
 def switch(field: Field, arms: Iterable[Arm]) -> Predicate:
@@ -60,7 +60,7 @@ def _group(needs_all: bool, parts: Iterable[Predicate]) -> Predicate:
         return decisive
     if len(kept) < 2:
         return kept[0] if kept else neutral
-    return Group(needs_all, kept, sum(part.cost for part in kept))
+    return Junction(needs_all, kept, sum(part.cost for part in kept))
 
 
 def all_of(parts: Iterable[Predicate]) -> Predicate:
@@ -72,7 +72,7 @@ def any_of(parts: Iterable[Predicate]) -> Predicate:
 
 
 def negated(predicate: Predicate) -> Predicate:
-    if isinstance(predicate, Group):
+    if isinstance(predicate, Junction):
         return _group(not predicate.needs_all, map(negated, predicate.parts))
     arms: list[Arm] = []
     start = 0
@@ -114,7 +114,7 @@ def can_halve(predicate: Predicate) -> bool:
 def fields(predicate: Predicate) -> Iterator[Field]:
     if isinstance(predicate, Switch):
         yield predicate.field
-    inner = predicate.parts if isinstance(predicate, Group) else (arm[2] for arm in predicate.arms)
+    inner = predicate.parts if isinstance(predicate, Junction) else (arm[2] for arm in predicate.arms)
     for part in inner:
         if part is not ALWAYS:
             yield from fields(part)

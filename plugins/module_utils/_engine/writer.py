@@ -43,6 +43,8 @@ def lacks_module(module: str) -> UnsupportedError:
 
 
 def _missing_module(step: Step, error: KernelError) -> str | None:
+    if isinstance(step, Together):
+        return next(filter(None, (_missing_module(one, error) for one in step.steps)), None)
     if isinstance(step, QdiscStep) and step.action in (CREATE, REPLACE) and error.code == errno.ENOENT:
         named = "sch_ingress" if step.qdisc.kind == "clsact" else f"sch_{step.qdisc.kind}"
         return named if "parent" not in str(error) and "class" not in str(error) else None

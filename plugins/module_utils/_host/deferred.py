@@ -23,7 +23,7 @@ _FOR_RUNNER = {
     "_plan": ("classifier",),
     "_runner": ("runner", "schedule"),
     "_engine": ("ebpf", "probe", "timers"),
-    "_ops": ("handlers",),
+    "_ops": ("handlers", "progress"),
 }
 _FOR_CALLS = {
     "_ansible": ("transfers",),
@@ -39,7 +39,6 @@ _FOR_CALLS = {
         "pending",
         "ports",
         "profile_halves",
-        "progress",
         "scenario",
         "survey",
     ),

@@ -90,15 +90,16 @@ def _typed(field: Wire, value: object) -> object:
     return f"{value}{field.unit}" if field.unit else value
 
 
-def _read_section(path: str, section: str, written: object) -> Iterator[tuple[str, str, object]]:
-    """Yields each option with the path of its field, and its value as a user would write it."""
+def _read_section(path: str, section: str, written: object) -> Iterator[tuple[str, Any, Any, Any]]:
+    """Yields each option with the path and the value of its field, and the value as a user would write it."""
     variants, inner, tag = SECTIONS[section], subsections(section), [TAGS[section]] if section in TAGS else []
     given = values.read_mapping(path, written, [*tag, *{key: 0 for one in variants.values() for key in one}, *inner])
     variant = values.read(f"{path}.{tag[0]}", given.get(tag[0], ""), values.choice(*variants)) if tag else ""
     values.read_mapping(path, given, [*tag, *variants[variant], *inner])
     for key, (option, field) in variants[variant].items():
         if key in given:
-            yield option, f"{path}.{key}", values.read(f"{path}.{key}", given[key], functools.partial(_typed, field))
+            typed = values.read(f"{path}.{key}", given[key], functools.partial(_typed, field))
+            yield option, f"{path}.{key}", given[key], typed
         elif field.required:
             raise InputError(f"{path}.{key} is missing. Give it, or leave {section} out.", f"{path}.{key}")
     for key in (key for key in inner if key in given):
@@ -107,13 +108,15 @@ def _read_section(path: str, section: str, written: object) -> Iterator[tuple[st
 
 def from_wire(wire: object) -> dict[str, Any]:
     """Turns the wire form into options, which the one validator has checked. `{}` gives a zero delay."""
-    found = list(_read_section("impairment", "", wire))
+    found = {option: field for option, *field in _read_section("impairment", "", wire)}
     try:
-        given = options.read_options("", _nest({option: value for option, _path, value in found}), merging=False)
+        given = options.read_options(
+            "", _nest({option: value for option, (_path, _raw, value) in found.items()}), merging=False
+        )
         return options.formatted(options.build("", given, given)) or {"delay": 0}
     except InputError as error:
         # The validator names options, and the caller wrote fields.
-        path = {option: path for option, path, _value in found}.get(error.option or "", f"impairment.{error.option}")
+        path, raw, _value = found.get(error.option or "", (f"impairment.{error.option}", error.value, None))
         message = str(error)
         rest = message.removeprefix(error.option or "")
-        raise InputError(f"{path}{rest}" if rest != message else f"{path}: {message}", path, error.value) from None
+        raise InputError(f"{path}{rest}" if rest != message else f"{path}: {message}", path, raw) from None

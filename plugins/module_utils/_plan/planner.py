@@ -11,7 +11,7 @@ from .._netlink import tc
 from .._store import handles
 from .._tc import stack
 from .._tc.netem import Netem
-from .._tc.objects import Qdisc, State, Tree
+from .._tc.objects import IDLE, Qdisc, State, Tree
 from .branch_steps import branch_steps, filter_steps, flush, grafts, switch
 from .steps import (
     CREATE,
@@ -48,9 +48,10 @@ def _class_steps(held: Tree, wanted: Tree, root: int, frame_bytes: int) -> Itera
     for minor in (minor for minor, branch in new.items() if branch.filters):
         yield from filter_steps(root | minor, (), new[minor].filters)
     yield from switch(root, handles.CLASSIFIER_CHAIN, held.classifier, wanted.classifier)
-    yield from switch(root, handles.RECORD_CHAIN, held.record, wanted.record)
-    for minor in (minor for minor, branch in kept.items() if branch.filters):
-        yield from filter_steps(root | minor, old[minor].filters, kept[minor].filters)
+    recording = list(switch(root, handles.RECORD_CHAIN, held.record, wanted.record))
+    dropping = [step for minor in kept for step in filter_steps(root | minor, old[minor].filters, kept[minor].filters)]
+    # A drop filter that its record does not describe would read as no rule at all.
+    yield from [Together((*recording, *dropping))] if dropping else recording
     for minor, branch in retired.items():
         yield from flush(branch, root | minor)
     for minor, branch in kept.items():
@@ -127,7 +128,8 @@ def _txqueuelen_steps(held: State, wanted: State) -> Iterator[Step]:
 
 def _hook_steps(held: State, wanted: State) -> Iterator[Step]:
     if wanted.clsact and not held.clsact:
-        yield QdiscStep(CREATE, CLSACT)
+        # An idle hook remembers whose the qdisc is, should the ifb go before packets are sent to it.
+        yield Together((QdiscStep(CREATE, CLSACT), HookStep(IDLE, wanted.side_effects)))
     if held.clsact and not wanted.clsact:
         yield QdiscStep(DELETE, CLSACT)
     elif held.hook != wanted.hook or (wanted.hook and wanted.ifb and not held.ifb):

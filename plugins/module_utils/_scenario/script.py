@@ -136,7 +136,9 @@ class _Reader:
         round_ns = (end_ns or 2 * last_ns - before_ns) if round_ns is None else round_ns
         if round_ns < _SHORTEST_ROUND_NS:
             raise InputError(
-                f"duration: a round of {units.format_duration(round_ns)} is too short. Give 1ms or more.", "duration"
+                f"duration: a round of {units.format_duration(round_ns)} is too short. Give 1ms or more.",
+                "duration",
+                self._task.get("duration"),
             )
         if round_ns * (self._rounds or 1) > _LONGEST_NS:
             raise InputError(
@@ -162,7 +164,9 @@ class _Reader:
     def _steps(self, listed: object) -> tuple[list[_Step], int]:
         if not isinstance(listed, (list, tuple)) or not 0 < len(listed) <= MAX_STEPS:
             raise InputError(
-                f"steps: this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace.", "steps"
+                f"steps: this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace.",
+                "steps",
+                listed,
             )
         steps = [self._step(position, item) for position, item in enumerate(listed)]
         for earlier, step in zip(steps, steps[1:]):
@@ -171,6 +175,7 @@ class _Reader:
                     f"{step.prefix}at: {units.format_duration(step.at_ns)} is not after the step before it. "
                     "Each time counts from the start, so put them in rising order.",
                     f"{step.prefix}at",
+                    units.format_duration(step.at_ns),
                 )
         marks_end = len(steps) > 1 and steps[-1].is_bare and "duration" not in self._task
         end_ns = steps.pop().at_ns if marks_end else None
@@ -226,8 +231,8 @@ class _Reader:
         return Part(recorder.finish([base_of(given)], round_ns, self._rounds), samples, survey.stalls)
 
     def trace(self, path: object, name: str | None) -> dict[bool, Part]:
-        source = f"trace: {name or path}"
         with opened("trace", path) as raw, io.TextIOWrapper(raw, encoding="utf-8-sig", errors="replace") as file:
+            source = f"trace: {name or path}"
             if not self._profile:
                 return dict.fromkeys(_IS_UPLOAD, self._part_of_trace(source, file, self._defaults))
             halves = {upload: self._profile.under(self._defaults, upload) for upload in _IS_UPLOAD}

@@ -80,12 +80,13 @@ def from_document(
     document: Any, direction: str, what: str, migrate: Callable[[Document], Document] = dict
 ) -> Record | None:
     """Reads a record, or returns None for one that is damaged."""
+    number = values.integer(NO_CLASS, 2**32)
     try:
         given = values.read_mapping("", versions.current(document, what, [migrate]), to_document(Record()))
         tables = {table.id: table for table in map(rule_records.decode_table, given["tables"])}
         rules = ({**item} for item in given["rules"])
-        entries = tuple((int(item.pop("class")), rule_records.decode(item, direction, tables)) for item in rules)
-        return Record(entries, tuple(map(_peer, given["spared"])), int(given["classifier_crc"]))
+        entries = tuple((number(item.pop("class")), rule_records.decode(item, direction, tables)) for item in rules)
+        return Record(entries, tuple(map(_peer, given["spared"])), number(given["classifier_crc"]))
     except UnknownKeyError as error:
         raise NewerFormatError(what, f"the key {str(error.option)[:80]!r}") from None
     except _DAMAGE:
