@@ -60,7 +60,7 @@ def test_a_delay_too_long_for_the_32_bit_field_reads_back_whole(host):
     assert results.impairment() == {"latency": {"kind": "constant", "delay_ns": 300 * 10**9}}
 
 
-def test_a_delay_alone_is_one_root_netem(host):
+def test_a_delay_alone_is_one_netem(host):
     api.impair(interface="eth0", delay="10ms")
 
     assert witness.kinds(host, "eth0") == ["netem"]

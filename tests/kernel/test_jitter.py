@@ -108,17 +108,19 @@ def test_a_missing_table_is_refused_by_name(host):
         api.impair(**WIDE_JITTER, distribution="absent")
 
 
-@pytest.mark.parametrize("check_mode", [True, False])
 @pytest.mark.parametrize("fate", ["edited", "removed"])
-def test_a_rule_is_not_rebuilt_without_its_table(host, write_table, tmp_path, fate, check_mode):
-    write_table("mine", [-100, 0, 100])
+def test_a_rule_keeps_its_table_when_another_joins_it_and_when_it_is_rebuilt(link, write_table, tmp_path, fate):
+    write_table("mine", [-2 * TABLE_SCALE] * 8)
     api.impair(**WIDE_JITTER, distribution="mine")
-    write_table("mine", [-200, 0, 200])
+    write_table("mine", [2 * TABLE_SCALE] * 8)
     if fate == "removed":
         (tmp_path / "mine.table").unlink()
+    (netem,) = witness.stack(link.client, "eth0")
+    link.client.tc(f"qdisc replace dev eth0 parent {netem['parent']} handle 9: netem delay 1ms")
 
-    with witness.untouched(host), pytest.raises(api.UnsupportedError, match="Put the file back"):
-        api.impair(interface="eth0", match={"port": 80}, delay="1ms", check_mode=check_mode)
+    api.impair(interface="eth0", match={"port": 80}, delay="1ms")
+
+    assert traffic.least_delay_ms(link) == pytest.approx(200, abs=10)
 
 
 @pytest.mark.parametrize("between", [None, {"delay": "10ms"}], ids=["at once", "after a constant delay"])

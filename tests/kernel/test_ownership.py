@@ -99,7 +99,7 @@ def test_an_ingress_rule_needs_no_force_beside_a_foreign_root(host):
 def test_a_rule_edited_with_tc_is_read_as_it_is_and_put_right(host):
     api.impair(interface="eth0", delay="10ms")
     (netem,) = witness.stack(host, "eth0")
-    host.tc(f"qdisc change dev eth0 root handle {netem['handle']} netem delay 70ms")
+    host.tc(f"qdisc change dev eth0 parent {netem['parent']} handle {netem['handle']} netem delay 70ms")
 
     assert results.impairment()["latency"]["delay_ns"] == 70_000_000
     assert api.impair(interface="eth0", delay="10ms")["changed"]

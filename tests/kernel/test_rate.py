@@ -193,7 +193,7 @@ def test_a_rate_rounded_to_whole_bytes_diverges_and_is_then_unchanged(host):
 @pytest.mark.parametrize(
     ("options", "kinds"), [({}, ["tbf", "bfifo"]), ({"delay": "10ms", "queue": 50}, ["tbf", "netem", "pfifo"])], ids=str
 )
-def test_a_rate_is_the_root_of_its_stack(host, options, kinds):
+def test_a_rate_is_the_top_of_its_stack(host, options, kinds):
     api.impair(interface="eth0", rate="10mbit", **options)
 
     assert witness.kinds(host, "eth0") == kinds

@@ -340,6 +340,9 @@ def test_a_scenario_is_read_repeated_and_stopped(link, old, kind, ending):
     start = snapshot(link.client)
     old.impair(**EARLIER)
     started = scenarios.start_ns(old.scenario(interface="eth0", **SCENARIOS[kind]))
+    if kind == "stalled":
+        # The player that takes over tells the plug again what it cannot read.
+        api.read("eth0")
     # A player writes once when it starts.
     time.sleep(0.3)
 
