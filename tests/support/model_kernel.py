@@ -1,34 +1,57 @@
 """One interface in a small model of the kernel, which refuses the steps that Linux refuses."""
 
+import json
+import zlib
 from dataclasses import replace
 
 from ansible_collections.chaos.network.plugins.module_utils._model.rule import EGRESS, INGRESS
-from ansible_collections.chaos.network.plugins.module_utils._plan import handles
-from ansible_collections.chaos.network.plugins.module_utils._plan import operations as op
-from ansible_collections.chaos.network.plugins.module_utils._plan.objects import (
+from ansible_collections.chaos.network.plugins.module_utils._netlink import tc
+from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
+from ansible_collections.chaos.network.plugins.module_utils._plan import steps
+from ansible_collections.chaos.network.plugins.module_utils._store import handles
+from ansible_collections.chaos.network.plugins.module_utils._tc import stack
+from ansible_collections.chaos.network.plugins.module_utils._tc.fifo import Fifo
+from ansible_collections.chaos.network.plugins.module_utils._tc.netem import Netem
+from ansible_collections.chaos.network.plugins.module_utils._tc.objects import (
     BROKEN,
     REDIRECT,
-    Fifo,
-    Link,
-    Netem,
+    Branch,
+    Program,
     State,
-    Tbf,
     Tree,
 )
+from ansible_collections.chaos.network.plugins.module_utils._tc.tbf import Tbf
+
+
+def stored_as_filters(document):
+    """Any document as a record is stored: compressed JSON, four bytes to each `ld #k`, and then `ret #0`."""
+    data = zlib.compress(json.dumps(document).encode())
+    loads = b"".join(bytes(4) + data[at : at + 4].ljust(4, b"\0") for at in range(0, len(data), 4))
+    return (Program(loads + b"\x06" + bytes(7)),)
+
+
+def _as_dumped(qdisc):
+    """A qdisc without what the kernel never gives back, such as the table of a netem or the limit of a plug."""
+    if not qdisc.settings:
+        return qdisc
+    return replace(qdisc, settings=stack.decode(qdisc.kind, qdisc.settings.payloads(changing=False)[0]))
 
 
 class Device:
     def __init__(self):
         self.qdiscs = {}  # by parent
-        self.classes = set()
-        self.filters = {}  # by chain and priority
+        self.classes = {}  # the rate and the parent's minor number, by classid
+        self.filters = {}  # by parent, chain and priority
 
     def _drop(self, parent):
         gone = self.qdiscs.pop(parent, None)
         for child in [key for key in self.qdiscs if gone and key & ~0xFFFF == gone.handle]:
             self._drop(child)
-        if parent == handles.ROOT_PARENT:
-            self.classes, self.filters = set(), {}
+        if parent == tc.ROOT:
+            self.classes, self.filters = {}, {}
+
+    def _is_inner(self, classid):
+        return any(parent == classid & 0xFFFF for _rate, parent in self.classes.values())
 
     def _check_duplication(self, new):
         others = [q.settings for q in self.qdiscs.values() if q.kind == "netem" and q.handle != new.handle]
@@ -37,6 +60,7 @@ class Device:
 
     def _change(self, new):
         assert (self.qdiscs[new.parent].handle, self.qdiscs[new.parent].kind) == (new.handle, new.kind)
+        assert new.kind != "htb", "an htb root cannot be changed"
         self.qdiscs[new.parent] = new
         child = self.qdiscs.get(new.handle | 1)
         if isinstance(new.settings, Tbf) and child and isinstance(child.settings, Fifo):
@@ -44,77 +68,91 @@ class Device:
 
     def qdisc(self, action, new):
         old = self.qdiscs.get(new.parent)
-        if action == op.DELETE:
+        if action == steps.DELETE:
             assert old.handle == new.handle
             self._drop(new.parent)
             return
         if new.kind == "netem":
             self._check_duplication(new)
-        assert not (old and action == op.CREATE)
-        if action == op.CHANGE or (old and old.handle == new.handle):
-            self._change(new)
+        assert not (old and action == steps.CREATE)
+        if action == steps.CHANGE or (old and old.handle == new.handle):
+            self._change(_as_dumped(new))
             return
         assert all(q.handle != new.handle for q in self.qdiscs.values()), "a qdisc cannot move to another parent"
         leaves = {q.handle | 1 for q in self.qdiscs.values() if q.kind in ("tbf", "netem")}
-        assert new.parent in {handles.ROOT_PARENT, *self.classes, *leaves}
+        assert new.parent in {tc.ROOT, *self.classes, *leaves}
+        assert new.parent not in self.classes or not self._is_inner(new.parent), "an inner class takes no qdisc"
         self._drop(new.parent)
-        self.qdiscs[new.parent] = new
+        self.qdiscs[new.parent] = _as_dumped(new)
 
-    def htb_class(self, action, classid):
-        assert self.qdiscs[handles.ROOT_PARENT].handle == classid & ~0xFFFF
-        assert (classid in self.classes) == (action == op.DELETE)
-        self.classes ^= {classid}
-        self._drop(classid)
+    def htb_class(self, step):
+        classid, root = step.classid, step.classid & ~0xFFFF
+        assert self.qdiscs[tc.ROOT].handle == root
+        assert (classid in self.classes) == (step.action != steps.CREATE)
+        if step.action == steps.DELETE:
+            assert not self._is_inner(classid), "a class with children cannot go"
+            del self.classes[classid]
+            self.filters = {key: program for key, program in self.filters.items() if key[0] != classid}
+            self._drop(classid)
+            return
+        assert not step.parent or root | step.parent in self.classes
+        assert step.action == steps.CREATE or self.classes[classid][1] == step.parent, "a class cannot move"
+        self.classes[classid] = step.rate, step.parent
 
     def filter(self, step):
-        key = step.chain, step.program.priority
-        assert self.qdiscs[handles.ROOT_PARENT].handle == step.parent
-        assert 0 < step.program.priority < handles.HOOK_PRIORITY
-        if step.action == op.DELETE:
+        program = step.program
+        key = step.parent, step.chain, program.priority
+        assert step.parent in (self.qdiscs[tc.ROOT].handle, *self.classes)
+        assert 0 < program.priority < handles.HOOK_PRIORITY
+        if step.action == steps.DELETE:
             del self.filters[key]
-        else:
-            assert key not in self.filters
-            self.filters[key] = step.program
+            return
+        assert step.action == steps.REPLACE or key not in self.filters
+        assert program.code or program.listing
+        self.filters[key] = Program(program.code, program.priority, program.label)
 
     def _stack(self, parent):
         top = self.qdiscs.get(parent)
         return (top, *self._stack(top.handle | 1)) if top else ()
 
-    def _programs(self, chain):
-        return tuple(self.filters[key] for key in sorted(self.filters) if key[0] == chain)
+    def _programs(self, parent, chain=handles.CLASSIFIER_CHAIN):
+        return tuple(self.filters[key] for key in sorted(self.filters) if key[:2] == (parent, chain))
 
     def tree(self):
-        root = self.qdiscs.get(handles.ROOT_PARENT)
+        root = self.qdiscs.get(tc.ROOT)
         if not root or not handles.is_our_root(root):
-            return Tree(foreign=self._stack(handles.ROOT_PARENT))
+            return Tree(foreign=self._stack(tc.ROOT))
         if root.kind != "htb":
-            return Tree({0: self._stack(handles.ROOT_PARENT)})
-        stacks = {classid & 0xFFFF: self._stack(classid) for classid in sorted(self.classes)}
-        return Tree(stacks, root, self._programs(handles.CLASSIFIER_CHAIN), self._programs(handles.RECORD_CHAIN))
+            return Tree(root, {0: Branch(self._stack(tc.ROOT))})
+        branches = {
+            classid & 0xFFFF: Branch(self._stack(classid), rate, parent, self._programs(classid))
+            for classid, (rate, parent) in sorted(self.classes.items())
+        }
+        return Tree(root, branches, self._programs(root.handle), self._programs(root.handle, handles.RECORD_CHAIN))
 
 
 class ModelKernel:
-    """`shared_clsact` starts it with another owner's clsact qdisc and filter."""
+    """`shared_clsact` starts it with another owner's clsact qdisc and filter. Each `apply` is one system call."""
 
-    def __init__(self, txqueuelen=1000, shared_clsact=False):
-        self.link = Link(7, "eth1", txqueuelen=txqueuelen)
+    def __init__(self, txqueuelen=1000, shared_clsact=False, index=7, name="eth1"):
+        self.link = Link(index, name, txqueuelen=txqueuelen)
         self.devices = {EGRESS: Device()}
         self.clsact = self.shared_clsact = shared_clsact
-        self.hook, self.hook_traces, self.helper_traces = None, 0, 0
+        self.hook, self.hook_side_effects, self.ifb_side_effects = None, 0, 0
 
     def _qdisc(self, direction, step):
-        if direction == EGRESS and step.action in (op.CREATE, op.REPLACE) and not self.link.txqueuelen:
-            self.link = replace(self.link, txqueuelen=1000)
+        if direction == EGRESS and step.action in (steps.CREATE, steps.REPLACE) and not self.link.txqueuelen:
+            self.link = self.link._replace(txqueuelen=1000)
         if step.qdisc.kind != "clsact":
             self.devices[direction].qdisc(step.action, step.qdisc)
             return
         assert not self.shared_clsact
-        assert self.clsact == (step.action == op.DELETE)
-        self.clsact, self.hook, self.hook_traces = not self.clsact, None, 0
+        assert self.clsact == (step.action == steps.DELETE)
+        self.clsact, self.hook, self.hook_side_effects = not self.clsact, None, 0
 
-    def _helper(self, step):
-        self.helper_traces = step.traces
-        if step.action == op.CREATE:
+    def _ifb(self, step):
+        self.ifb_side_effects = step.side_effects
+        if step.action == steps.CREATE:
             self.devices.setdefault(INGRESS, Device())
         else:
             del self.devices[INGRESS]
@@ -122,32 +160,38 @@ class ModelKernel:
 
     def apply(self, direction, step):
         match step:
-            case op.QdiscStep():
+            case steps.Together():
+                for one in step.steps:
+                    assert not isinstance(one, steps.Wait), "a system call cannot wait"
+                    self.apply(direction, one)
+            case steps.QdiscStep():
                 self._qdisc(direction, step)
-            case op.ClassStep():
-                self.devices[direction].htb_class(step.action, step.classid)
-            case op.FilterStep():
+            case steps.ClassStep():
+                self.devices[direction].htb_class(step)
+            case steps.FilterStep():
                 self.devices[direction].filter(step)
-            case op.HookStep():
+            case steps.HookStep():
                 assert self.clsact
                 assert step.hook != REDIRECT or INGRESS in self.devices
-                self.hook, self.hook_traces = step.hook, step.traces if step.hook else 0
-            case op.HelperStep():
-                self._helper(step)
-            case op.TxqueuelenStep():
-                self.link = replace(self.link, txqueuelen=step.packets)
+                self.hook, self.hook_side_effects = step.hook, step.side_effects if step.hook else 0
+            case steps.IfbStep():
+                self._ifb(step)
+            case steps.TxqueuelenStep():
+                self.link = self.link._replace(txqueuelen=step.packets)
+            case _:
+                assert isinstance(step, steps.Wait)
         assert self.hook != BROKEN, "incoming packets go to a device that is gone"
 
     def state(self):
-        helper = self.devices.get(INGRESS)
+        ifb = self.devices.get(INGRESS)
         return State(
             self.link,
             self.devices[EGRESS].tree(),
-            helper.tree() if helper else Tree(),
-            helper and Link(0, handles.helper_name(self.link.index)),
+            ifb.tree() if ifb else Tree(),
+            ifb and Link(0, handles.ifb_name(self.link.index)),
             self.clsact,
             self.hook,
-            self.hook_traces | self.helper_traces,
+            self.hook_side_effects | self.ifb_side_effects,
             self.shared_clsact,
             self.shared_clsact,
         )

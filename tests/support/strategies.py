@@ -3,6 +3,7 @@
 from hypothesis import strategies as st
 
 from ansible_collections.chaos.network.plugins.module_utils._model import options
+from ansible_collections.chaos.network.plugins.module_utils._model.impairment import DISTRIBUTIONS
 
 
 def _scaled(most_digits, units):
@@ -40,7 +41,7 @@ written_drops = st.fixed_dictionaries(
 
 _GROUPS = [
     _group({"delay": _scaled(3, ["ns", "us", "ms", "s"])}, limit=st.integers(1, 10**6), seed=st.integers(0, 2**64 - 1)),
-    _group({"jitter": _times}, distribution=st.sampled_from(options.BUILT_IN_DISTRIBUTIONS), keep_order=st.booleans()),
+    _group({"jitter": _times}, distribution=st.sampled_from(list(DISTRIBUTIONS)), keep_order=st.booleans()),
     _chance("loss", ecn=st.booleans())
     | _group({"gemodel": _group({"p": percents}, r=percents, bad_loss=percents, good_loss=percents)}),
     _chance("duplicate"),

@@ -12,7 +12,7 @@ from ansible_collections.chaos.network.plugins.module_utils._bpf.extended import
 from ansible_collections.chaos.network.plugins.module_utils._model.drop import Window
 from tests.support import extended_bpf
 
-SINK = 0x7CA32000
+BLACKHOLE = 0x7CA32000
 YEAR_NS = 365 * 86400 * 10**9
 
 
@@ -45,8 +45,8 @@ def test_a_line_that_would_not_do_what_it_says_is_refused(line):
 
 
 def schedule(window, origin_ns=0, seed=None):
-    code = assemble(drops.window(window, seed, origin_ns, SINK))
-    return lambda now_ns: {0: False, SINK: True}[extended_bpf.run(code, now_ns)]
+    code = assemble(drops.window(window, seed, origin_ns, BLACKHOLE))
+    return lambda now_ns: {0: False, BLACKHOLE: True}[extended_bpf.run(code, now_ns)]
 
 
 _times = st.integers(0, YEAR_NS)

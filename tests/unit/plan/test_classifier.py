@@ -18,12 +18,12 @@ from ansible_collections.chaos.network.plugins.module_utils._model.rule import (
     INGRESS,
     MAX_RULES,
     SPARE,
-    RuleKey,
     Rule,
+    RuleKey,
     SshPeer,
 )
-from ansible_collections.chaos.network.plugins.module_utils._plan.classifier import compile_rules
 from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
+from ansible_collections.chaos.network.plugins.module_utils._plan.classifier import compile_rules
 from tests.support import classic_bpf, frames
 from tests.support.classic_bpf import Skb
 from tests.support.frames import DOT1AD, DOT1Q, Packet
@@ -48,8 +48,8 @@ network = functools.cache(ipaddress.ip_network)
 
 
 def rule(match=None, exclude=(), layer="default", direction=EGRESS, **settings):
-    place = RuleKey(direction, read_match("match", match or {}, []), layer)
-    return Rule(place, NO_IMPAIRMENT, read_exclude("exclude", exclude, []), **settings)
+    key = RuleKey(direction, read_match("match", match or {}, []), layer)
+    return Rule(key, NO_IMPAIRMENT, read_exclude("exclude", exclude, []), **settings)
 
 
 def compiled(rules, ethernet=True, spared=()):
@@ -64,7 +64,7 @@ def skb_of(packet, ethernet=True, offloaded=False):
     return Skb(packet.ethernet_bytes(0))
 
 
-def slot_of(programs, packet, **how):
+def minor_of(programs, packet, **how):
     return classic_bpf.classify(programs, skb_of(packet, **how)) & 0xFFFF
 
 
@@ -95,15 +95,15 @@ def matched_prefix(written, packet):
     return max(lengths) if all(holds) else None
 
 
-def expected_slot(written_rules, packet):
+def expected_minor(written_rules, packet):
     ranks = []
-    for slot, written in enumerate(written_rules, 1):
+    for minor, written in enumerate(written_rules, 1):
         match = written["match"]
         prefix = matched_prefix(match, packet)
         if prefix is not None and all(matched_prefix(other, packet) is None for other in written["exclude"]):
             ports = any("port" in key for key in match)
             proto = "proto" in match and not (ports and set(match["proto"]) - {"icmp"} == {"tcp", "udp"})
-            ranks.append((-written["priority"], not ports, -prefix, not proto, "vlan" not in match, slot))
+            ranks.append((-written["priority"], not ports, -prefix, not proto, "vlan" not in match, minor))
     return min(ranks)[-1] if ranks else 0
 
 
@@ -139,14 +139,14 @@ def test_random_rules_agree_with_a_plain_predicate(seed, count, ethernet):
     ]
     programs = compiled([rule(**item) for item in written], ethernet)
     for packet in (random_packet(draw, ethernet) for _ in range(80)):
-        found = slot_of(programs, packet, ethernet=ethernet, offloaded=draw.random() < 0.5)
-        assert found == expected_slot(written, packet), (packet, written)
+        found = minor_of(programs, packet, ethernet=ethernet, offloaded=draw.random() < 0.5)
+        assert found == expected_minor(written, packet), (packet, written)
 
 
 def test_a_dual_stack_rule_competes_with_the_longest_prefix_that_the_packet_matched():
     pair = {"src": ["10.0.0.0/8", "2001:db8::/64"], "dst": ["192.0.2.1", "2001:db8::/32"]}
     programs = compiled([rule(pair), rule({"dst": "192.0.2.0/24"})])
-    assert slot_of(programs, Packet("10.0.0.1", "192.0.2.1")) == 1
+    assert minor_of(programs, Packet("10.0.0.1", "192.0.2.1")) == 1
 
 
 @pytest.mark.parametrize("ethernet", [True, False])
@@ -161,8 +161,8 @@ def test_a_truncated_packet_matches_by_what_is_left_of_it(version, shape, ethern
     ip_start = len(skb.data) - len(packet.ip_bytes(0))
     header_end, ports_end = ip_start + {4: 20, 6: 40}[version], len(skb.data) - 28
     for length in range(ip_start, len(skb.data)):
-        slot = 1 if length >= ports_end else 2 if length >= header_end else 3
-        assert classic_bpf.classify(programs, replace(skb, data=skb.data[:length])) == ROOT | slot, length
+        minor = 1 if length >= ports_end else 2 if length >= header_end else 3
+        assert classic_bpf.classify(programs, replace(skb, data=skb.data[:length])) == ROOT | minor, length
 
 
 @pytest.mark.parametrize("length", range(14, 23))
@@ -177,10 +177,10 @@ def test_the_most_rules_each_get_their_own_packets():
     def host(number):
         return f"2001:db8::{number:x}" if number % 2 else f"10.0.{number // 256}.{number % 256}"
 
-    programs = compiled([rule({"host": host(slot), "port": 1000 + slot}) for slot in range(1, MAX_RULES + 1)])
-    for slot in (1, *range(2, MAX_RULES, 37), MAX_RULES):
-        assert slot_of(programs, Packet(host(slot), host(slot + 2), dst_port=1000 + slot)) == slot
-        assert slot_of(programs, Packet(host(slot), host(slot + 2), dst_port=1001 + slot)) == 0
+    programs = compiled([rule({"host": host(minor), "port": 1000 + minor}) for minor in range(1, MAX_RULES + 1)])
+    for minor in (1, *range(2, MAX_RULES, 37), MAX_RULES):
+        assert minor_of(programs, Packet(host(minor), host(minor + 2), dst_port=1000 + minor)) == minor
+        assert minor_of(programs, Packet(host(minor), host(minor + 2), dst_port=1001 + minor)) == 0
 
 
 def scattered(version, count, seed=1):
@@ -197,17 +197,17 @@ def test_thousands_of_addresses_match_exactly(version, excluded):
     match, other = {"host": list(map(str, listed))}, ADDRESSES[version][0]
     programs = compiled([rule(exclude=[match]) if excluded else rule(match)])
     for address in (min(listed), max(listed), *listed[:6]):
-        assert slot_of(programs, Packet(other, str(address))) == (not excluded)
-        assert slot_of(programs, Packet(str(address), other)) == (not excluded)
-        assert slot_of(programs, Packet(str(address + 1), other)) == excluded
+        assert minor_of(programs, Packet(other, str(address))) == (not excluded)
+        assert minor_of(programs, Packet(str(address), other)) == (not excluded)
+        assert minor_of(programs, Packet(str(address + 1), other)) == excluded
 
 
 def test_long_lists_of_sources_and_destinations_are_crossed():
     sources, destinations = (list(map(str, scattered(4, 2000, seed))) for seed in (1, 2))
     programs = compiled([rule({"src": sources, "dst": destinations})])
     for src, dst in zip(sources[:20], destinations, strict=False):
-        assert slot_of(programs, Packet(src, dst)) == 1
-        assert slot_of(programs, Packet(dst, src)) == 0
+        assert minor_of(programs, Packet(src, dst)) == 1
+        assert minor_of(programs, Packet(dst, src)) == 0
 
 
 def test_lists_that_multiply_past_the_limit_are_refused_with_a_remedy():
@@ -242,6 +242,6 @@ def test_sparing_lets_only_the_management_traffic_by(leaving, spared, direction)
 def test_only_a_rule_with_consent_meets_spared_traffic():
     rules = [rule(management=SPARE, priority=9), rule({"proto": "tcp"}, management=IMPAIR)]
     programs = compiled(rules, spared=[SshPeer("10.0.0.9", 22, inbound=True)])
-    assert slot_of(programs, Packet("10.0.0.1", "10.0.0.9", "tcp", 22)) == 2
-    assert slot_of(programs, Packet("10.0.0.1", "10.0.0.9", "tcp", 23)) == 1
+    assert minor_of(programs, Packet("10.0.0.1", "10.0.0.9", "tcp", 22)) == 2
+    assert minor_of(programs, Packet("10.0.0.1", "10.0.0.9", "tcp", 23)) == 1
     assert classic_bpf.classify(programs, Skb(bytes(12) + b"\x08\x06" + bytes(28))) == ROOT

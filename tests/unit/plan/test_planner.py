@@ -1,6 +1,8 @@
 """Plans take a model of the kernel to the wanted rules, from wherever it stands."""
 
+import copy
 import itertools
+import zlib
 from dataclasses import replace
 
 import pytest
@@ -13,13 +15,29 @@ from ansible_collections.chaos.network.plugins.module_utils._model.rule import (
     IMPAIR,
     INGRESS,
     SPARE,
-    RuleKey,
+    Pending,
     Rule,
+    RuleKey,
+    Scenario,
     SshPeer,
 )
-from ansible_collections.chaos.network.plugins.module_utils._plan import handles, layout, planner, reading
-from ansible_collections.chaos.network.plugins.module_utils._plan import operations as op
-from ansible_collections.chaos.network.plugins.module_utils._plan.objects import Netem, Qdisc
+from ansible_collections.chaos.network.plugins.module_utils._netlink import tc
+from ansible_collections.chaos.network.plugins.module_utils._plan import layout, planner, readback
+from ansible_collections.chaos.network.plugins.module_utils._plan.goals import Goal
+from ansible_collections.chaos.network.plugins.module_utils._plan.steps import (
+    CHANGE,
+    CREATE,
+    DELETE,
+    ClassStep,
+    FilterStep,
+    QdiscStep,
+    Together,
+    Wait,
+)
+from ansible_collections.chaos.network.plugins.module_utils._store import handles, record
+from ansible_collections.chaos.network.plugins.module_utils._tc import stack
+from ansible_collections.chaos.network.plugins.module_utils._tc.netem import Netem
+from ansible_collections.chaos.network.plugins.module_utils._tc.objects import Qdisc
 from tests.support import classic_bpf
 from tests.support.frames import Packet
 from tests.support.model_kernel import ModelKernel
@@ -37,6 +55,11 @@ SHAPES = [
     impairment(rate="1mbit", queue=7),
     impairment(rate="1mbit", queue=7, delay="50ms"),
 ]
+DROPPING = [
+    impairment(drop={"nth": 1}),
+    impairment(drop={"nth": 3, "flow": {"one_in": 4}}),
+    impairment(drop={"nth": 5}, rate="1mbit", delay="5ms"),
+]
 DUPLICATING = [impairment(duplicate=5), impairment(duplicate=5, rate="1mbit")]
 MATCHES = [read_match("match", written, []) for written in ({}, {"port": 80}, {"dst": "10.0.0.0/8"})]
 SETTINGS = [
@@ -46,18 +69,24 @@ SETTINGS = [
     {"management": SPARE},
     {"deadline_ns": 2 * NOW_NS},
     {"management": IMPAIR, "deadline_ns": 3 * NOW_NS},
+    {"pending": Pending("change", 2 * NOW_NS, 1, None)},
 ]
+
+
+def playing(rule, stalls=False):
+    shape = stack.shape_for([rule.impairment], stalls)
+    return replace(rule, scenario=Scenario(zlib.crc32(repr((rule, stalls)).encode()), "digest", NOW_NS, shape))
 
 
 def rules_in(direction):
     def rules(shapes, most):
-        place = st.builds(RuleKey, st.just(direction), st.sampled_from(MATCHES))
+        key = st.builds(RuleKey, st.just(direction), st.sampled_from(MATCHES), st.just("default"))
         rule = st.builds(
-            lambda *parts: Rule(*parts[:2], **parts[2]), place, st.sampled_from(shapes), st.sampled_from(SETTINGS)
+            lambda *parts: Rule(*parts[:2], **parts[2]), key, st.sampled_from(shapes), st.sampled_from(SETTINGS)
         )
-        return st.lists(rule, max_size=most)
+        return st.lists(rule | rule | st.builds(playing, rule, st.booleans()), max_size=most)
 
-    return rules(SHAPES, 3) | rules(SHAPES + DUPLICATING, 1)
+    return rules(SHAPES + DROPPING, 3) | rules(SHAPES + DUPLICATING, 1)
 
 
 rule_sets = st.builds(list.__add__, rules_in(EGRESS), rules_in(INGRESS))
@@ -65,12 +94,16 @@ kernels = st.builds(ModelKernel, st.sampled_from([0, 500, 1000]), st.booleans())
 
 
 def read(state):
-    return reading.read_state(state, str, NOW_NS)
+    records = {way: record.read(state.tree(way), way, state.link, NOW_NS) for way in (EGRESS, INGRESS)}
+    return readback.read_state(state, records)
+
+
+def in_force(kernel):
+    return {key: found.rule for side in read(kernel.state()).values() for key, found in side.held.items()}
 
 
 def plan_for(state, rules):
-    by_place = {rule.key: rule for rule in rules}
-    goal = layout.Goal(by_place, dict.fromkeys(by_place, 0), (PEER,))
+    goal = Goal({rule.key: rule for rule in rules}, peers=(PEER,))
     return planner.plan(state, layout.arrange(goal, state, read(state)))
 
 
@@ -79,11 +112,21 @@ def reach(kernel, rules):
     for direction, step in steps:
         kernel.apply(direction, step)
     readings = read(kernel.state()).values()
-    held = {place: found.rule for side in readings for place, found in side.rules.items()}
-    assert held == {rule.key: rule for rule in rules}
+    assert in_force(kernel) == {rule.key: rule for rule in rules}
     assert not any(side.altered for side in readings)
     assert plan_for(kernel.state(), rules) == []
     return [step for _direction, step in steps]
+
+
+def killed_at_each_step(kernel, rules):
+    """Yields a copy of the kernel as each system call leaves it."""
+    for direction, step in plan_for(kernel.state(), rules):
+        kernel.apply(direction, step)
+        yield copy.deepcopy(kernel)
+
+
+def without_record(steps):
+    return [step for step in steps if not (isinstance(step, FilterStep) and step.chain == handles.RECORD_CHAIN)]
 
 
 def whole(shape):
@@ -114,9 +157,52 @@ def test_a_plan_cut_short_can_be_undone_finished_or_cleared(kernel, before, afte
     assert kernel.state() == start
 
 
+@given(kernels, rule_sets, rule_sets)
+def test_a_writer_killed_at_any_step_leaves_alone_the_rules_that_were_to_stay(kernel, before, after):
+    reach(kernel, before)
+    if not any(rule.impairment.duplicate for rule in before + after):
+        after = before[::2] + after
+    wanted = {rule.key: rule for rule in after}
+    staying = {key: rule for key, rule in in_force(kernel).items() if wanted.get(key) == rule}
+    for left in killed_at_each_step(kernel, after):
+        assert staying.items() <= in_force(left).items()
+
+
+@pytest.mark.parametrize("shapes", [SHAPES, DROPPING], ids=["qdiscs", "drop"])
+def test_a_writer_killed_while_a_rule_changes_leaves_it_in_force(shapes):
+    """Duplication is left out: it has to pause while a second netem is in the tree."""
+    for old, new in itertools.permutations([*map(whole, shapes), playing(whole(shapes[0]))], 2):
+        kernel = ModelKernel()
+        reach(kernel, [old])
+        assert all(map(in_force, killed_at_each_step(kernel, [new]))), (old.impairment, new.impairment)
+
+
+@pytest.mark.parametrize("joining", [on_port(80), playing(on_port(80, SHAPES[4]))], ids=["rule", "scenario"])
+@pytest.mark.parametrize("old_format", [False, True])
+def test_a_writer_killed_beside_a_lone_rule_leaves_it_and_can_be_undone_finished_or_cleared(joining, old_format):
+    kernel, lone = with_format_1_root() if old_format else ModelKernel(), whole(SHAPES[0])
+    reach(kernel, [lone])
+    for left in killed_at_each_step(kernel, [lone, joining]):
+        assert in_force(left) in ({lone.key: lone}, {lone.key: lone, joining.key: joining})
+        for rules in ([lone], [lone, joining], []):
+            reach(copy.deepcopy(left), rules)
+
+
+def with_format_1_root():
+    kernel = ModelKernel()
+    kernel.devices[EGRESS].qdisc(CREATE, Qdisc("netem", 0x7CA20000, tc.ROOT, Netem(100_000, delay_ns=50_000_000)))
+    return kernel
+
+
+def test_a_root_of_format_1_stays_until_it_has_to_change_and_then_goes_in_one_system_call():
+    kernel = with_format_1_root()
+    assert reach(kernel, [whole(SHAPES[0])]) == []
+    assert list(map(type, reach(kernel, [whole(SHAPES[1])]))) == [Together]
+
+
 @pytest.mark.parametrize("rule", [whole, lambda shape: on_port(80, shape)], ids=["whole", "scoped"])
 def test_every_stack_becomes_every_other(rule):
-    for old, new in itertools.permutations(SHAPES + DUPLICATING, 2):
+    for old, new in itertools.permutations(SHAPES + DROPPING + DUPLICATING, 2):
         kernel = ModelKernel()
         reach(kernel, [rule(old)])
         reach(kernel, [rule(new)])
@@ -126,36 +212,37 @@ def test_every_stack_becomes_every_other(rule):
 def test_a_new_value_changes_qdiscs_in_place(old, new):
     kernel = ModelKernel()
     reach(kernel, [whole(old)])
-    assert {step.action for step in reach(kernel, [whole(new)])} == {op.CHANGE}
+    assert {step.action for step in without_record(reach(kernel, [whole(new)]))} == {CHANGE}
 
 
-def test_a_delay_alone_is_one_root_netem():
-    (step,) = reach(ModelKernel(), [whole(SHAPES[0])])
-    assert (step.action, step.qdisc.kind, step.qdisc.parent) == (op.CREATE, "netem", handles.ROOT_PARENT)
+def test_a_delay_alone_is_one_netem_under_the_htb_root():
+    root, netem = (step.qdisc for step in reach(ModelKernel(), [whole(SHAPES[0])]) if isinstance(step, QdiscStep))
+    assert (root.kind, root.parent, netem.kind, netem.parent) == ("htb", tc.ROOT, "netem", root.handle | 1)
 
 
 def test_a_full_queue_drains_before_its_limit_shrinks():
     kernel = ModelKernel()
     reach(kernel, [whole(SHAPES[2])])
     qdiscs = kernel.devices[EGRESS].qdiscs
-    qdiscs[handles.ROOT_PARENT] = replace(qdiscs[handles.ROOT_PARENT], counters={"backlog_packets": 40})
-    bucket, roomy, wait, _bucket, final = reach(kernel, [whole(SHAPES[3])])
+    (classid,) = kernel.devices[EGRESS].classes
+    qdiscs[classid] = replace(qdiscs[classid], counters={"backlog_packets": 40})
+    bucket, roomy, wait, _bucket, final = without_record(reach(kernel, [whole(SHAPES[3])]))
     assert bucket.qdisc.settings.limit_bytes == roomy.qdisc.settings.limit == 42 * 1514
-    assert (type(wait), final.qdisc.settings.limit) == (op.Wait, 7 * 1514)
+    assert (type(wait), final.qdisc.settings.limit) == (Wait, 7 * 1514)
 
 
 def test_a_rule_keeps_its_class_and_packets_while_others_come_and_go():
     kernel = ModelKernel()
     reach(kernel, [on_port(80)])
     tree = kernel.state().egress
-    ((slot, stack),) = tree.stacks.items()
+    ((minor, branch),) = tree.branches.items()
     skb = classic_bpf.Skb(Packet("10.0.0.1", "10.0.0.2", dst_port=80).ethernet_bytes(0))
     for others in ([on_port(port) for port in range(1, 60)], [whole(SHAPES[4])], [whole(SHAPES[2])], []):
         for direction, step in plan_for(kernel.state(), [on_port(80), *others]):
             kernel.apply(direction, step)
             now = kernel.state().egress
-            assert now.stacks[slot] == stack
-            assert classic_bpf.classify(now.classifier, skb) == tree.root.handle | slot
+            assert now.branches[minor] == branch
+            assert classic_bpf.classify(now.classifier, skb) == tree.root.handle | minor
 
 
 def test_a_removed_rule_drains_before_its_class_goes():
@@ -163,12 +250,12 @@ def test_a_removed_rule_drains_before_its_class_goes():
     reach(kernel, [on_port(80), on_port(81, impairment(delay="2s"))])
     wait, delete = reach(kernel, [on_port(80)])[-2:]
     assert wait.most_ns > 2 * 10**9
-    assert (type(delete), delete.action) == (op.ClassStep, op.DELETE)
+    assert (type(delete), delete.action) == (ClassStep, DELETE)
 
 
 def with_foreign_netem():
     kernel = ModelKernel()
-    kernel.devices[EGRESS].qdisc(op.CREATE, Qdisc("netem", 0x80010000, handles.ROOT_PARENT, Netem(1000)))
+    kernel.devices[EGRESS].qdisc(CREATE, Qdisc("netem", 0x80010000, tc.ROOT, Netem(1000)))
     return kernel
 
 
@@ -195,8 +282,8 @@ def test_a_tree_that_someone_damaged_reads_as_altered_and_is_mended(part):
     if part == "filter":
         del device.filters[min(device.filters)]
     elif part == "leaf":
-        device.qdisc(op.DELETE, next(qdisc for qdisc in device.qdiscs.values() if qdisc.kind.endswith("fifo")))
+        device.qdisc(DELETE, next(qdisc for qdisc in device.qdiscs.values() if qdisc.kind.endswith("fifo")))
     else:
-        device.htb_class(op.DELETE, min(device.classes))
+        device.htb_class(ClassStep(DELETE, min(device.classes)))
     assert read(kernel.state())[EGRESS].altered
     reach(kernel, rules)

@@ -5,28 +5,30 @@ from dataclasses import replace
 import pytest
 from hypothesis import example, given
 
-from ansible_collections.chaos.network.plugins.module_utils._kernel import netem, tbf
 from ansible_collections.chaos.network.plugins.module_utils._model import options
-from ansible_collections.chaos.network.plugins.module_utils._plan import shortfalls, stack
-from ansible_collections.chaos.network.plugins.module_utils._plan.objects import Fifo, Link, Netem, Tbf
+from ansible_collections.chaos.network.plugins.module_utils._model.rule import Rule, RuleKey
+from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
+from ansible_collections.chaos.network.plugins.module_utils._plan import divergences
+from ansible_collections.chaos.network.plugins.module_utils._tc import netem, stack
+from ansible_collections.chaos.network.plugins.module_utils._tc.fifo import Fifo
+from ansible_collections.chaos.network.plugins.module_utils._tc.netem import Netem
+from ansible_collections.chaos.network.plugins.module_utils._tc.objects import Rate
 from tests.support.strategies import impairment, impairments
 
 LINK = Link(1, "eth0")
 
 
 def settings(wanted):
-    return stack.settings_for(wanted, LINK.frame_bytes, 0, 0)
+    return stack.settings_for(wanted, LINK.frame_bytes, stack.table_of(wanted, ()))
 
 
 def dumped(item):
-    if isinstance(item, Netem):
-        return netem.decode(netem.encode(item, None))
-    return tbf.decode(tbf.encode(item)) if isinstance(item, Tbf) else item
+    (payload,) = item.payloads(changing=False)
+    return stack.decode(item.kind, payload)
 
 
 def read_back(wanted):
-    stack.impairment_of.cache_clear()
-    return stack.impairment_of(tuple(map(dumped, settings(wanted))), LINK.frame_bytes, wanted.distribution)
+    return stack.impairment_of(tuple(map(dumped, settings(wanted))), LINK.frame_bytes, Rule(RuleKey(), wanted), Rate())
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def read_back(wanted):
     ],
 )
 def test_only_the_needed_qdiscs_are_stacked(written, kinds):
-    assert list(map(stack.kind_of, settings(impairment(**written)))) == kinds
+    assert [item.kind for item in settings(impairment(**written))] == kinds
 
 
 @given(impairments)
@@ -57,7 +59,7 @@ def test_only_the_needed_qdiscs_are_stacked(written, kinds):
 @example(impairment(gemodel={"p": 1e-12, "bad_loss": 1e-12}))
 def test_the_read_form_fed_back_gives_the_same_settings(wanted):
     fed_back = impairment(**options.formatted(read_back(wanted)))
-    shortfalls.check_possible(fed_back, LINK)
+    divergences.check_possible(fed_back, LINK)
     assert settings(fed_back) == settings(wanted)
 
 
@@ -80,12 +82,17 @@ def test_usual_bursts_and_queues_read_back_as_typed(rate, more):
 def test_only_jitter_that_keeps_order_gives_netem_a_rate():
     rates = [settings(impairment(delay=9, **more))[0].bytes_per_second for more in ({}, {"jitter": 1, "keep_order": 0})]
     assert rates == [0, 0]
-    assert settings(impairment(delay=9, jitter=1))[0].bytes_per_second == stack.ORDER_KEEPING_RATE
+    assert settings(impairment(delay=9, jitter=1))[0].bytes_per_second == netem.ORDER_KEEPING_RATE
 
 
 def test_a_kernel_without_seeds_satisfies_a_seeded_rule():
     wanted = Netem(10, seed=0)
-    assert stack.satisfies(Netem(10, takes_seed=False), wanted)
-    assert not stack.satisfies(Netem(10), wanted)
-    assert not stack.satisfies(Netem(11, takes_seed=False), wanted)
-    assert not stack.satisfies(Fifo(10), wanted)
+    assert Netem(10).satisfies(wanted)
+    assert not Netem(10, seed=1).satisfies(wanted)
+    assert not Netem(11).satisfies(wanted)
+    assert not Fifo(10).satisfies(wanted)
+
+
+@given(impairments)
+def test_an_impairment_is_held_as_it_was_foreseen(wanted):
+    assert stack.as_held(wanted, LINK.frame_bytes) == read_back(wanted)

@@ -5,17 +5,15 @@ import pytest
 from ansible_collections.chaos.network.plugins.module_utils._model import options, request
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_RULES, RuleKey
-from ansible_collections.chaos.network.plugins.module_utils._plan import intent
+from ansible_collections.chaos.network.plugins.module_utils._plan import goals
 
 SECOND = 10**9
 
 
 def impair(held=None, now_ns=0, **task):
     asked = request.read_impair({"interface": "eth0", **task})
-    named = intent.asked(
-        held or {}, [edit for entry in asked.entries for edit in entry[1]], asked.state, now_ns, "eth0"
-    )
-    return intent.after_impair(held or {}, named, asked.state, asked.layer, "eth0")
+    named = goals.asked(held or {}, [edit for entry in asked.entries for edit in entry[1]], asked.state, now_ns, "eth0")
+    return goals.after_impair(held or {}, named, asked.state, asked.layer, "eth0")
 
 
 @pytest.mark.parametrize(
@@ -44,8 +42,8 @@ def test_overriding_and_clearing_keep_to_a_named_layer():
     held = impair(default, delay=9, layer="wan", direction="both")
     assert impair(held, rules=[], state="overridden", layer="wan") == default
     assert impair(held, rules=[], state="overridden") == {}
-    assert intent.after_clear(held, request.read_clear({"layer": "wan"})) == default
-    assert intent.after_clear(held, request.read_clear({"match": {"port": 1}})) == held
+    assert goals.after_clear(held, request.read_clear({"layer": "wan"})) == default
+    assert goals.after_clear(held, request.read_clear({"match": {"port": 1}})) == held
 
 
 @pytest.mark.parametrize(
@@ -63,15 +61,17 @@ def test_a_countdown_restarts_stays_or_ends(task, deadline_ns):
 
 def test_a_restart_alone_is_no_change_and_a_deadline_ends_the_rule():
     held = impair(delay=5, expire=60)
-    assert intent.without_restarts(impair(held, SECOND, delay=5, expire=60), held) == held
-    assert (intent.unexpired(held, 60 * SECOND - 1), intent.unexpired(held, 60 * SECOND)) == (held, {})
+    assert (
+        goals.outward(impair(held, SECOND, delay=5, expire=60)) == goals.outward(held) != goals.outward(impair(delay=5))
+    )
+    assert (goals.unexpired(held, 60 * SECOND - 1), goals.unexpired(held, 60 * SECOND)) == (held, {})
 
 
 @pytest.mark.parametrize(
     ("task", "message"),
     [
         ({"loss": 1, "management": "impair"}, "Add .expire"),
-        ({"rules": [{"loss": 1}, {"loss": 2}]}, r"rules\[0\] and rules\[1\] are different rules for one place"),
+        ({"rules": [{"loss": 1}, {"loss": 2}]}, r"rules\[0\] and rules\[1\] are different rules"),
         ({"loss": 1, "rules": [{"match": {"port": n}} for n in range(MAX_RULES + 1)]}, f"limit is {MAX_RULES}"),
         ({"loss": 1, "match": {"port": list(range(0, 20000, 2))}, "rules": [{}, {"layer": "b"}]}, "20000 addresses"),
     ],
@@ -94,4 +94,4 @@ def test_rules_that_cannot_be_held_are_refused(task, message):
 )
 def test_a_clear_with_no_direction_finds_a_lone_ingress_rule_and_splits_no_pair(rule, clear, left):
     asked = request.read_clear({"match": {"src": "10.0.0.1"}, **clear})
-    assert len(intent.after_clear(impair(delay=5, **rule), asked)) == left
+    assert len(goals.after_clear(impair(delay=5, **rule), asked)) == left

@@ -1,10 +1,14 @@
 """Options are the bytes that linux/pkt_sched.h, pkt_cls.h and tc_mirred.h describe, on a little-endian machine."""
 
+import struct
 from dataclasses import replace
 
-from ansible_collections.chaos.network.plugins.module_utils._kernel import attributes, cls_bpf, htb, netem, tbf
 from ansible_collections.chaos.network.plugins.module_utils._model.impairment import Slot
-from ansible_collections.chaos.network.plugins.module_utils._plan.objects import Netem, Tbf
+from ansible_collections.chaos.network.plugins.module_utils._tc import cls_bpf, fifo, htb, netem, tbf
+from ansible_collections.chaos.network.plugins.module_utils._tc.netem import Netem
+from ansible_collections.chaos.network.plugins.module_utils._tc.objects import Rate
+from ansible_collections.chaos.network.plugins.module_utils._tc.plug import Plug
+from ansible_collections.chaos.network.plugins.module_utils._tc.tbf import Tbf
 
 NETEM = Netem(
     limit=1000,
@@ -22,7 +26,6 @@ NETEM = Netem(
     slot=Slot(15, 16, 17, 18),
     seed=19,
     table_id=20,
-    mark=21,
 )
 NETEM_BYTES = bytes.fromhex(
     "00010000 e8030000 02000000 0e000000 08000000 02000000"  # tc_netem_qopt
@@ -31,7 +34,7 @@ NETEM_BYTES = bytes.fromhex(
     "0c00 0300 0c000000 0d000000"  # REORDER
     "0c00 0400 0a000000 0b000000"  # CORRUPT
     "1800 0500 1400 0200 04000000 05000000 06000000 07000000"  # LOSS, holding NETEM_LOSS_GE
-    "1400 0600 ffffffff 15000080 00000000 14000000"  # RATE
+    "1400 0600 ffffffff 00000000 00000000 14000000"  # RATE
     "0c00 0800 0000000000000010"  # RATE64
     "0800 0700 01000000"  # ECN
     "0c00 0a00 0040000000000000"  # LATENCY64
@@ -42,12 +45,13 @@ NETEM_BYTES = bytes.fromhex(
 RETURN_ALL = bytes.fromhex("0600 00 00 ffffffff")
 
 
-def test_attributes_are_padded_and_none_is_left_out():
-    assert attributes.pack_attributes({1: b"a", 2: None, 3: b""}) == bytes.fromhex("0500 0100 61000000 0400 0300")
-
-
-def test_attribute_flags_and_a_broken_tail_are_ignored():
-    assert attributes.unpack_attributes(bytes.fromhex("0500 0180 61000000 0000 0200 ffff")) == {1: b"a"}
+def attributes(data, offset=0):
+    found = {}
+    while offset < len(data):
+        length, number = struct.unpack_from("=HH", data, offset)
+        found[number] = data[offset + 4 : offset + length]
+        offset += length + 3 & ~3
+    return found
 
 
 def test_netem_is_pinned():
@@ -56,7 +60,7 @@ def test_netem_is_pinned():
 
 
 def test_netem_sends_zeros_because_a_change_keeps_what_it_omits():
-    assert set(attributes.unpack_attributes(netem.encode(Netem(1), None), 24)) == {1, 3, 4, 6, 7, 10, 11, 12, 14}
+    assert set(attributes(netem.encode(Netem(1), None), 24)) == {1, 3, 4, 6, 7, 10, 11, 12}
 
 
 def test_a_delay_past_32_bits_of_ticks_and_a_zero_seed_survive():
@@ -64,15 +68,13 @@ def test_a_delay_past_32_bits_of_ticks_and_a_zero_seed_survive():
     assert netem.decode(netem.encode(wanted, None)) == wanted
 
 
-def test_a_seed_that_nobody_chose_is_fresh_and_not_reported():
-    one, other = (netem.encode(Netem(1), None) for _ in range(2))
-    assert one != other
-    assert (netem.decode(one).seed, netem.decode(one).takes_seed) == (None, True)
+def test_a_seed_that_nobody_chose_is_left_to_the_kernel():
+    assert netem.decode(netem.encode(Netem(1), None)).seed is None
+    assert Netem(1, seed=99).satisfies(Netem(1))
 
 
 def test_netem_reads_older_and_newer_kernels():
-    old = netem.decode(NETEM_BYTES[:-12])
-    assert (old, old.takes_seed) == (replace(NETEM, seed=None), False)
+    assert netem.decode(NETEM_BYTES[:-12]) == replace(NETEM, seed=None)
     assert netem.decode(NETEM_BYTES + bytes.fromhex("0800 6300 01000000")) == NETEM
     assert netem.decode(NETEM_BYTES[:24]).delay_ns == 0x4000
 
@@ -88,11 +90,11 @@ def test_the_uniform_table_is_centred_and_spans_the_jitter():
 
 
 def test_tbf_is_pinned():
-    wanted = Tbf(bytes_per_second=1_250_000, burst_ticks=37850, limit_bytes=0x10000, mark=5, burst_bytes=3028)
+    wanted = Tbf(bytes_per_second=1_250_000, burst_ticks=37850, limit_bytes=0x10000, burst_bytes=3028)
     data = bytes.fromhex(
         "2800 0100 00 01 0000 0000 0000 d0121300"  # PARMS, the rate
         "00 00 0000 0000 0000 00000000"  # the peak rate
-        "00000100 da930000 05000000"  # limit, buffer, mtu
+        "00000100 da930000 00000000"  # limit, buffer, mtu
         "0800 0600 d40b0000"  # BURST
     )
     assert tbf.encode(wanted) == data
@@ -100,32 +102,48 @@ def test_tbf_is_pinned():
 
 
 def test_a_rate_past_32_bits_has_its_own_attribute():
-    wanted = Tbf(2**36, 1, 1, 0, 1)
-    found = attributes.unpack_attributes(tbf.encode(wanted))
+    wanted = Tbf(2**36, 1, 1, 1)
+    found = attributes(tbf.encode(wanted))
     assert (found[1][8:12], found[4]) == (b"\xff" * 4, bytes.fromhex("0000000010000000"))
     assert tbf.decode(tbf.encode(wanted)) == wanted
 
 
 def test_htb_has_no_default_class_and_whole_structs():
-    assert attributes.unpack_attributes(htb.QDISC_OPTIONS)[2] == bytes.fromhex("03000000 0a000000") + bytes(12)
-    sizes = {number: len(data) for number, data in attributes.unpack_attributes(htb.CLASS_OPTIONS).items()}
+    assert attributes(htb.encode())[2] == bytes.fromhex("03000000 0a000000") + bytes(12)
+    sizes = {number: len(data) for number, data in attributes(htb.encode_class(Rate())).items()}
     assert sizes == {1: 44, 6: 8, 7: 8}
+
+
+def test_a_class_reads_back_with_its_rate():
+    for rate in (Rate(), Rate(125_000, 7), Rate(2**36, 7)):
+        assert htb.decode_class(htb.encode_class(rate)) == rate
+
+
+def test_the_largest_fifo_limit_is_unsigned():
+    assert fifo.Fifo(2**31, in_bytes=True).payloads(changing=False) == (bytes.fromhex("00000080"),)
+    assert fifo.decode(bytes.fromhex("00000080"), in_bytes=True).limit == 2**31
+
+
+def test_a_plug_takes_one_command_in_each_message():
+    limit, hold, release = map(bytes.fromhex, ("03000000 09000000", "00000000 00000000", "02000000 00000000"))
+    assert Plug(9, stalled=True).payloads(changing=False) == (None, limit, hold)
+    assert Plug().payloads(changing=True) == (release,)
 
 
 def test_a_filter_and_its_redirect_are_pinned():
     plain = bytes.fromhex("0600 0400 0100 0000 0c00 0500") + RETURN_ALL  # OPS_LEN, OPS
     action = bytes.fromhex(
-        "3800 0100 3400 0100"  # ACT, the first action
+        "3800 0180 3400 0100"  # ACT, flagged as nested, and the first action
         "0b00 0100 6d697272656400 00"  # KIND
-        "2400 0200 2000 0200"  # OPTIONS, MIRRED_PARMS
+        "2400 0280 2000 0200"  # OPTIONS, MIRRED_PARMS
         "00000000 00000000 04000000 00000000 00000000 01000000 09000000"  # stolen, egress redirect, ifindex
     )
     assert (cls_bpf.encode(RETURN_ALL), cls_bpf.encode(RETURN_ALL, 9)) == (plain, plain + action)
-    assert (cls_bpf.decode(plain), cls_bpf.decode(plain + action)) == ((RETURN_ALL, None), (RETURN_ALL, 9))
-    assert cls_bpf.decode(plain + action[:-4] + bytes(4)) == (RETURN_ALL, 0)
+    assert (cls_bpf.decode(plain), cls_bpf.decode(plain + action)) == ((RETURN_ALL, "", None), (RETURN_ALL, "", 9))
+    assert cls_bpf.decode(plain + action[:-4] + bytes(4)) == (RETURN_ALL, "", 0)
 
 
-def test_the_hook_stores_its_traces_in_front_of_its_verdict():
+def test_the_hook_stores_its_side_effects_in_front_of_its_verdict():
     assert cls_bpf.hook_code(3, claims=True) == bytes.fromhex("0000 00 00 03000000") + RETURN_ALL
     assert cls_bpf.hook_code(0, claims=False)[-4:] == bytes(4)
-    assert cls_bpf.hook_traces(cls_bpf.hook_code(3, claims=False)) == 3
+    assert cls_bpf.first_constant(cls_bpf.hook_code(3, claims=False)) == 3

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.module_utils._netlink import library
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import MissingLibraryError, UnsupportedError
+from ansible_collections.chaos.network.plugins.module_utils._netlink import library
 
 load = library.load.__wrapped__
 
@@ -24,10 +24,15 @@ def not_yet_imported(monkeypatch):
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     def write(version, netlink=""):
-        files = {"__init__": "raise SystemExit", "netlink/__init__": netlink, "config/version": f"v = {version!r}"}
+        files = {
+            "__init__": "raise SystemExit",
+            "netlink/__init__": netlink,
+            "config/version": f"__version__ = {version!r}",
+            **{f"netlink/rtnl/{name}msg": "" for name in ("tc", "ifinf", "rt", "ifaddr", "nd")},
+        }
         for name, source in files.items():
             path = tmp_path / "pyroute2" / f"{name}.py"
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(source)
         monkeypatch.syspath_prepend(tmp_path)
 
@@ -35,15 +40,15 @@ def install(tmp_path, monkeypatch):
 
 
 def test_the_installed_library_loads_and_is_forgotten_again():
-    netlink, version = load()
-    assert (netlink.NLM_F_REQUEST, version) == (1, importlib.metadata.version("pyroute2"))
+    version, modules = load()
+    assert (modules["pyroute2.netlink"].NLM_F_REQUEST, version) == (1, importlib.metadata.version("pyroute2"))
     assert loaded() == []
 
 
 @pytest.mark.parametrize("version", ["0.7.2", "0.7.12", "0.10.0"])
 def test_versions_compare_as_numbers(install, version):
     install(version)
-    assert load()[1] == version
+    assert load().version == version
 
 
 def test_an_old_library_is_named_with_its_path(install, tmp_path):

@@ -25,7 +25,9 @@ def _no_ancestors(monkeypatch):
 def test_the_variable_that_sshd_sets_is_read(monkeypatch, announced, expected):
     monkeypatch.setenv("SSH_CONNECTION", announced)
 
-    found = [(logins.formatted(one.peer), logins.formatted(one.local), one.port, one.zone) for one in logins.current(None)]
+    found = [
+        (logins.formatted(one.peer), logins.formatted(one.local), one.port, one.zone) for one in logins.current(None)
+    ]
 
     assert found == expected
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ansible_collections.chaos.network.plugins.module_utils._store import table_files
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
+from ansible_collections.chaos.network.plugins.module_utils._store import table_files
 
 
 @pytest.fixture
