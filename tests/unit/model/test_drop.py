@@ -8,8 +8,7 @@ from hypothesis import given
 from ansible_collections.chaos.network.plugins.module_utils._model import drop, options
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 from ansible_collections.chaos.network.plugins.module_utils._model.impairment import NO_IMPAIRMENT
-from ansible_collections.chaos.network.plugins.module_utils._model.wire import to_wire
-from ansible_collections.chaos.network.plugins.module_utils._model.wire_reader import from_wire
+from ansible_collections.chaos.network.plugins.module_utils._model.wire import from_wire, to_wire
 from tests.support.strategies import impairment, junk, written_drops
 
 
@@ -34,7 +33,7 @@ def test_the_wire_form_is_pinned():
 
 
 @given(written_drops)
-def test_it_survives_being_spelt_and_the_wire(written):
+def test_it_survives_being_formatted_and_the_wire(written):
     wanted = impairment(drop=written)
     assert impairment(**options.formatted(wanted)) == wanted == impairment(**from_wire(to_wire(wanted, 0, 0)))
 

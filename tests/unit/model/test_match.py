@@ -1,4 +1,4 @@
-"""Two spellings of one match are one place."""
+"""Two spellings of one match are one rule key."""
 
 import ipaddress
 
@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 from ansible_collections.chaos.network.plugins.module_utils._model.match import (
     coalesced,
+    format_match,
     read_exclude,
     read_match,
-    format_match,
 )
 from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_MATCH_ITEMS
 
@@ -49,7 +49,7 @@ def test_networks_collapse_as_the_standard_library_has_it(whole, data):
 @pytest.mark.parametrize(
     "written", [{}, {"port": 80}, {"proto": "tcp", "src_port": [22, "80-90"]}, {"proto": ["tcp", "udp"], "vlan": 0}]
 )
-def test_a_clean_match_is_spelt_as_written(written):
+def test_a_clean_match_is_formatted_as_written(written):
     assert format_match(match(**written)) == written
 
 

@@ -15,7 +15,7 @@ from tests.support.strategies import impairment, impairments
 
 
 @given(impairments)
-def test_spelt_options_read_back_the_same(wanted):
+def test_formatted_options_read_back_the_same(wanted):
     assert impairment(**options.formatted(wanted)) == wanted
 
 
@@ -71,5 +71,5 @@ def test_options_that_cannot_work_are_refused(written, message):
 
 
 def test_a_summary_is_one_line():
-    spelt = options.formatted(impairment(rate="10Mbps", loss=1, delay=50, ecn=True))
-    assert options.words(spelt) == "delay 50ms loss 1% rate 10mbit ecn true"
+    formatted = options.formatted(impairment(rate="10Mbps", loss=1, delay=50, ecn=True))
+    assert options.words(formatted) == "delay 50ms loss 1% rate 10mbit ecn true"

@@ -1,4 +1,4 @@
-"""A call's options become edits of places, or one clear error."""
+"""A call's options become edits of rules, or one clear error."""
 
 import pytest
 from hypothesis import given, settings
@@ -38,7 +38,7 @@ def test_the_task_gives_defaults_to_its_rules():
         {"expire": None},
     )
     assert [format_match(edit.key.match) for edit in (first, second)] == [{"port": 1}, {"vlan": 7}]
-    assert (first.place.layer, second.place.layer) == ("default", "wan")
+    assert (first.key.layer, second.key.layer) == ("default", "wan")
 
 
 @pytest.mark.parametrize(

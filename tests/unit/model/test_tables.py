@@ -7,6 +7,7 @@ import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils._model import tables
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
+from ansible_collections.chaos.network.plugins.module_utils._model.impairment import DISTRIBUTIONS
 
 
 def parse(text, name="lte"):
@@ -66,4 +67,4 @@ def test_an_id_tells_an_edited_table_from_another_one():
     first, edited = parse("1 2 3"), parse("1 2 4")
     assert first.id == parse("1\n2\n3\n").id != edited.id
     assert tables.is_named(edited.id, "lte")
-    assert not any(tables.is_named(other, "lte") for other in (parse("1 2 3", "dsl").id, *tables.BUILT_IN_IDS.values()))
+    assert not any(tables.is_named(other, "lte") for other in (parse("1 2 3", "dsl").id, *DISTRIBUTIONS.values()))

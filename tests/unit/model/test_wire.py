@@ -8,8 +8,7 @@ from hypothesis import given
 
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
 from ansible_collections.chaos.network.plugins.module_utils._model.impairment import NO_IMPAIRMENT
-from ansible_collections.chaos.network.plugins.module_utils._model.wire import to_wire
-from ansible_collections.chaos.network.plugins.module_utils._model.wire_reader import from_wire
+from ansible_collections.chaos.network.plugins.module_utils._model.wire import from_wire, to_wire
 from tests.support.strategies import impairment, impairments, junk
 
 

@@ -65,7 +65,7 @@ def test_uplink_needs_a_profile():
 
 
 def test_the_manual_has_the_figures_of_the_code():
-    manual = Path(__file__).parents[2].joinpath("docs/profiles.md").read_text()
+    manual = Path(__file__).parents[3].joinpath("docs/profiles.md").read_text()
     rows = re.findall(r"^\| `(\S+)` \| (\S+bit) \| (\S+bit) \| (\S+) \|", manual, re.MULTILINE)
 
     assert rows == [

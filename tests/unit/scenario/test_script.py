@@ -22,9 +22,9 @@ def played(upload=True, **written):
     """Each step's second and what it does, and then the second at which a round ends."""
     with script.reading({"interface": "eth0", **written}) as parsed:
         timeline = parsed.parts[upload].timeline
-        cues = [(timeline[step] / SECOND, timeline.cue(step)) for step in range(len(timeline))]
-    spelt = [(at, "stall" if cue.stalled else options.words(options.formatted(cue.impairment))) for at, cue in cues]
-    return [*spelt, timeline.round_ns / SECOND]
+        steps = [(timeline[number] / SECOND, timeline.step(number)) for number in range(len(timeline))]
+    shown = [(at, "stall" if step.stalled else options.words(options.formatted(step.impairment))) for at, step in steps]
+    return [*shown, timeline.round_ns / SECOND]
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_bad_options_are_named(written, message):
         played(**written)
 
 
-def test_the_spellings_of_a_moment_agree():
+def test_the_spellings_of_a_timestamp_agree():
     moment = datetime.fromtimestamp(int(time.time()) // 86400 * 86400 + 43200.5, UTC)
     day = f"{moment:%Y-%m-%d}"
     spellings = [
