@@ -14,7 +14,7 @@ def test_each_example_is_accepted(name):
 
 @pytest.mark.parametrize(
     "data",
-    ["2d31 0100", "00" * 24 + "0c00 0300 00", "00" * 20 + "0900 0700 0c00 0100 00"],
+    ["2d31 0100", "00" * 24 + "ff00 0500", "00" * 20 + "ff00 0700"],
     ids=["actions", "netem", "counters"],
 )
 def test_a_nest_that_is_cut_short_is_passed_over(data):
