@@ -1,5 +1,5 @@
 ---
-# ansible-builder installs these on the controller, which lends pyroute2 to targets that lack it.
+# ansible-builder installs these on the controller, which sends pyroute2 to targets that lack it.
 version: 1
 dependencies:
   python: requirements.txt

@@ -15,8 +15,8 @@ from ...plugins.module_utils._appliance import stored
 from .backend import Backend, Json
 
 
-def _places(applied: Iterable[Json]) -> list[Json]:
-    """As options that clear each."""
+def _rule_keys(applied: Iterable[Json]) -> list[Json]:
+    """Writes each rule's key as the options that clear it."""
     return [
         {
             "interface": state["port"],
@@ -44,10 +44,10 @@ def apply(backend: Backend, service: Mapping[str, Any], note: Path) -> None:
     except api.ChaosError as error:
         error.args = (f"The rules of chaos_service_rules cannot be applied. {error}",)
         raise
-    places = _places(result["applied"])
-    for place in earlier["places"]:
-        if place not in places:
-            backend.clear(place)
-    stored.write(note, {"declaration": declaration, "places": places})
+    keys = _rule_keys(result["applied"])
+    for key in earlier["places"]:
+        if key not in keys:
+            backend.clear(key)
+    stored.write(note, {"declaration": declaration, "places": keys})
     for state in result["applied"]:
         logging.info("Declared on %s %s: %s", state["port"], state["direction"], state["summary"])

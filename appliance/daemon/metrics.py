@@ -13,7 +13,7 @@ from .backend import LINK_COUNTERS, Json
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_PLACE = ("port", "direction", "layer", "match")
+_RULE_KEY = ("port", "direction", "layer", "match")
 _RULE_COUNTERS = {
     "tx_bytes": "Bytes that the rule has sent on.",
     "tx_packets": "Packets that the rule has sent on.",
@@ -55,7 +55,7 @@ class _Reading(Collector):
         counted = [(_labels(rule), rule) for stats in self._stats.values() for rule in stats["rules"]]
         for key, meaning in {**_RULE_COUNTERS, **_RULE_GAUGES}.items():
             kind = CounterMetricFamily if key in _RULE_COUNTERS else GaugeMetricFamily
-            family = kind(f"chaos_rule_{key}", meaning, labels=_PLACE)
+            family = kind(f"chaos_rule_{key}", meaning, labels=_RULE_KEY)
             for labels, rule in counted:
                 family.add_metric(labels, rule[key])
             yield family
@@ -64,7 +64,7 @@ class _Reading(Collector):
         applied = [(_labels(rule), rule["impairment"]) for state in self._ports.values() for rule in state["applied"]]
         for name, (section, key, per_unit) in _SETTINGS.items():
             gauge = GaugeMetricFamily(
-                f"chaos_rule_{name}", f"The rule's {section}.{key}, if it has one.", labels=_PLACE
+                f"chaos_rule_{name}", f"The rule's {section}.{key}, if it has one.", labels=_RULE_KEY
             )
             for labels, impairment in applied:
                 if key in impairment.get(section, ()):

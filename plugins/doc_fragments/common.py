@@ -49,7 +49,7 @@ author:
   - The chaos.network maintainers (!UNKNOWN)
 """
 
-    PLACE = r"""
+    RULE = r"""
 options:
   interface:
     description:

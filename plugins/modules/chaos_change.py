@@ -10,7 +10,7 @@ short_description: Change rules so that they go back by themselves unless confir
 version_added: 0.1.0
 description:
   - One host's part in a change of many hosts. The roles for links, site tables and partitions call it.
-  - The way back is stored on the host before the first write. It restores only the places that the change touched,
+  - The way back is stored on the host before the first write. It restores only the rules that the change touched,
     and leaves those that a later task has set or cleared.
   - Every step but V(survey) needs C(CAP_NET_ADMIN), and all must run as one user.
 extends_documentation_fragment:
@@ -84,7 +84,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 applied:
-  description: The C(interface), C(direction), C(layer) and C(summary) of each place that was named or emptied.
+  description: The C(interface), C(direction), C(layer) and C(summary) of each rule that was named or removed.
   returned: from V(apply)
   type: list
   elements: dict

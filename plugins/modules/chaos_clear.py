@@ -57,7 +57,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 applied:
-  description: One state, with an empty impairment, for each place that was cleared.
+  description: One state, with an empty impairment, for each rule that was removed.
   returned: always
   type: list
   elements: dict

@@ -9,13 +9,13 @@ module: chaos_impair
 short_description: Make a network link slow, lossy or broken
 version_added: 0.1.0
 description:
-  - Sets rules. A rule is a place (O(netns), O(interface), O(direction), O(match), O(layer)) and an impairment.
+  - Sets rules. A rule is a key (O(netns), O(interface), O(direction), O(match), O(layer)) and an impairment.
   - Every write is read back from the kernel, and what differs from the request is returned as a divergence.
   - A task that fails leaves every interface as it found it. Changing a value loses no packet.
   - A rule whose options are all zero is removed. Needs C(CAP_NET_ADMIN).
 extends_documentation_fragment:
   - chaos.network.common
-  - chaos.network.common.place
+  - chaos.network.common.rule
   - chaos.network.impairment
 attributes:
   diff_mode:
@@ -30,7 +30,7 @@ options:
     type: raw
   state:
     description:
-      - With V(replaced) (the default) each named place becomes exactly this.
+      - With V(replaced) (the default) each named rule becomes exactly this.
       - With V(merged) the given options overlay what is there, and a zero clears that one option.
       - V(overridden) is as V(replaced), and our other rules on the named interfaces go. If the task has a O(layer),
         only those of that layer do.
@@ -100,7 +100,7 @@ EXAMPLES = r"""
 RETURN = r"""
 applied:
   description:
-    - One state for each place that the task named or emptied, in the wire form, as read back from the kernel.
+    - One state for each rule that the task named or removed, in the wire form, as read back from the kernel.
     - In check mode each is marked C(predicted).
   returned: always
   type: list

@@ -9,14 +9,14 @@ module: chaos_scenario
 short_description: Play a timeline of impairments, or replay a trace
 version_added: 0.1.0
 description:
-  - Starts a scenario in a place (O(netns), O(interface), O(direction), O(match), O(layer)) and returns. The target
-    plays it by itself, and at its end the place goes back to what it held before.
+  - Starts a scenario for a rule key (O(netns), O(interface), O(direction), O(match), O(layer)) and returns. The target
+    plays it by itself, and at its end the earlier rule with that key comes back.
   - Every step is checked before the first is written. The task's own impairment options are defaults for each step.
   - Repeating the task does not restart a scenario that is playing. M(chaos.network.chaos_clear), or a new rule in its
-    place, stops it. M(chaos.network.chaos_facts) shows how far it has got.
+    key, stops it. M(chaos.network.chaos_facts) shows how far it has got.
 extends_documentation_fragment:
   - chaos.network.common
-  - chaos.network.common.place
+  - chaos.network.common.rule
   - chaos.network.impairment
 attributes:
   diff_mode:
@@ -107,7 +107,7 @@ EXAMPLES = r"""
 RETURN = r"""
 scenarios:
   description:
-    - One for each place, as in the facts. C(state) is V(waiting) or V(playing), and C(start_wall_clock_ns) is the
+    - One for each rule, as in the facts. C(state) is V(waiting) or V(playing), and C(start_wall_clock_ns) is the
       moment from which the steps count.
   returned: always
   type: list
@@ -127,7 +127,7 @@ scenarios:
       worst_lateness_ns: 0
       failure: null
 applied:
-  description: What each place holds now, in the wire form, as read back from the kernel.
+  description: The present step of each rule, in the wire form, as read back from the kernel.
   returned: always
   type: list
   elements: dict

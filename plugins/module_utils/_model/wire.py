@@ -116,7 +116,7 @@ def from_wire(wire: object) -> dict[str, Any]:
         return options.formatted(options.build("", given, given)) or {"delay": 0}
     except InputError as error:
         # The validator names options, and the caller wrote fields.
-        path, raw, _value = found.get(error.option or "", (f"impairment.{error.option}", error.value, None))
-        message = str(error)
+        path, raw, typed = found.get(error.option or "", (f"impairment.{error.option}", error.value, None))
+        message, value = str(error), error.value if raw is typed else raw
         rest = message.removeprefix(error.option or "")
-        raise InputError(f"{path}{rest}" if rest != message else f"{path}: {message}", path, raw) from None
+        raise InputError(f"{path}{rest}" if rest != message else f"{path}: {message}", path, value) from None

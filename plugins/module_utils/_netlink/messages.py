@@ -54,7 +54,8 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if not isinstance(value, dict):
         return value
-    attributes = [(slot.name, _plain(slot.value)) for slot in dict.get(value, "attrs", ()) if slot.name != "UNKNOWN"]
+    known = (slot for slot in dict.get(value, "attrs", ()) if slot.name != "UNKNOWN" and slot.try_to_decode())
+    attributes = [(slot.name, _plain(slot.value)) for slot in known]
     fields = {name: item for name, item in value.items() if name not in ("attrs", "header")}
     return {**fields, **dict(attributes), "repeated": [item for _name, item in attributes]}
 
@@ -109,7 +110,7 @@ def _decoded(layout: Layout, family: int, attribute: bytes) -> Any:
     body = bytes([family]).ljust(_shape(layout).fixed.size, b"\0") + attribute
     message = library.message_class(layout)(HEADER.pack(HEADER.size + len(body), 0, 0, 0) + body + _PADDING)
     message.decode()
-    return _plain(message["attrs"][0].value)
+    return next(iter(_plain(message)["repeated"]), None)
 
 
 class Reply:
@@ -137,4 +138,5 @@ class Reply:
         if self._split is None:
             self._split = self._attributes()
         attribute = self._split.get(self._shape.numbers[name])
-        return default if attribute is None else _decoded(self._layout, self._fields.get("family", 0), attribute)
+        value = attribute and _decoded(self._layout, self._fields.get("family", 0), attribute)
+        return default if value is None else value

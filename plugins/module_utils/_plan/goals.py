@@ -73,7 +73,7 @@ def asked(held: Rules, edits: Sequence[Edit], state: str, now_ns: int, interface
         first, second = prefixes.setdefault(edit.key, edit.prefix).rstrip("."), edit.prefix.rstrip(".")
         if rules.setdefault(edit.key, rule) != rule:
             raise InputError(
-                f"{first} and {second} are different rules for one place on {interface}. "
+                f"{first} and {second} are different rules for the same packets on {interface}. "
                 "Join them, or give them different matches or layers.",
                 second,
             )

@@ -40,7 +40,8 @@ def _kept_branch(rule: Rule, old: HeldRule, frame_bytes: int) -> Branch | None:
     """
     if rule.scenario or old.rule.scenario:
         tokens = [one.scenario and one.scenario.token for one in (rule, old.rule)]
-        return old.branch if tokens[0] == tokens[1] and old.rule.deadline_ns != BROKEN_NS else None
+        goes_on = tokens[0] == tokens[1] and old.rule.deadline_ns != BROKEN_NS
+        return stack.with_duplication_of(rule, old.branch) if goes_on else None
     rate, settings = stack.for_rule(rule, frame_bytes)
     forgets_seed = rule.impairment.seed is None and old.rule.impairment.seed is not None
     if forgets_seed or [qdisc.kind for qdisc in old.branch.stack] != [item.kind for item in settings]:

@@ -55,6 +55,7 @@ def _with_stack(rule: Rule, branch: Branch, frame_bytes: int) -> tuple[Rule, boo
     if rule.scenario:
         is_exact = branch.rate.ours and tuple(qdisc.kind for qdisc in branch.stack) == rule.scenario.shape
         rule = rule if is_exact else replace(rule, deadline_ns=BROKEN_NS)
+        is_exact = is_exact and stack.with_duplication_of(rule, branch) == branch
     else:
         needed = stack.for_rule(rule, frame_bytes)[1]
         is_exact = branch.rate == Rate() and len(needed) == len(branch.stack)

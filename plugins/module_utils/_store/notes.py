@@ -30,7 +30,7 @@ _MOST_BYTES = 4 << 20
 
 @dataclass
 class Note:
-    """The progress of one scenario. `step` and `round` count from 1, and `place` is its rule key.
+    """The progress of one scenario. `step` and `round` count from 1, and `place` is the stored name of its rule key.
 
     `next_ns` is when the next step is due, on the boot-time clock.
     """

@@ -15,7 +15,7 @@ from typing import Any
 from .._model import options
 from .._model.impairment import DISTRIBUTIONS, Impairment
 from .._model.rule import Resources, Rule, RuleKey, Scenario, Table
-from . import fifo, htb, netem, sizing, tbf
+from . import fifo, htb, netem, probabilities, sizing, tbf
 from .fifo import Fifo
 from .netem import Netem
 from .objects import BFIFO, HTB, NETEM, PFIFO, PLUG, TBF, UNLIMITED, Branch, Qdisc, Rate, Settings
@@ -99,6 +99,16 @@ def for_rule(rule: Rule, frame_bytes: int) -> tuple[Rate, Sequence[Settings]]:
     if rule.scenario:
         return _step(rule.scenario, rule.impairment, frame_bytes, table)
     return Rate(), settings_for(rule.impairment, frame_bytes, table)
+
+
+def with_duplication_of(rule: Rule, branch: Branch) -> Branch:
+    """Returns a branch that duplicates as the rule does. A plan pauses that while other netems come or go."""
+    wanted = probabilities.correlated(rule.impairment.duplicate, rule.impairment.duplicate_correlation)
+    qdiscs = (
+        replace(one, settings=replace(one.settings, duplicate=wanted)) if isinstance(one.settings, Netem) else one
+        for one in branch.stack
+    )
+    return branch._replace(stack=tuple(qdiscs))
 
 
 def queue_packets(settings: Iterable[Settings | None], frame_bytes: int) -> int:
