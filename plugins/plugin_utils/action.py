@@ -53,7 +53,7 @@ class ChaosAction(ActionBase):
         return path
 
     def _bring_pyroute2(self) -> Json:
-        archive = pyroute2_archive()
+        archive = bytes.fromhex(run_cache.once(lambda: (pyroute2_archive() or b"").hex(), "pyroute2"))
         if not archive:
             return {}
         path = self.bring("pyroute2.zip", lambda remote: self._transfer_data(remote, archive))

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from ansible_collections.chaos.network.plugins.module_utils import api
 from ansible_collections.chaos.network.plugins.module_utils._netlink import messages, tc
-from ansible_collections.chaos.network.plugins.module_utils._tc import htb
 from ansible_collections.chaos.network.plugins.module_utils._scenario import script
+from ansible_collections.chaos.network.plugins.module_utils._tc import htb
 from tests.lab import kernels
 from tests.lab.errors import LabError
 from tests.support import processes, scenarios, traffic

@@ -5,8 +5,8 @@ import errno
 import itertools
 from unittest import mock
 
-from ansible_collections.chaos.network.plugins.module_utils._netlink.connection import Netlink
 from ansible_collections.chaos.network.plugins.module_utils._model.errors import KernelError
+from ansible_collections.chaos.network.plugins.module_utils._netlink.connection import Netlink
 
 MESSAGE = "injected failure"
 

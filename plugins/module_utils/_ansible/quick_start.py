@@ -12,11 +12,12 @@ import zipimport
 from .._host import deferred
 
 _OURS = __file__.rpartition("/_ansible/")[0]
+_BUNDLED_PYROUTE2 = "/proc/self/fd/"
 
 
 class _SourceImporter(zipimport.zipimporter):
     def __init__(self, path: str) -> None:
-        if not path.startswith(_OURS):
+        if not path.startswith((_OURS, _BUNDLED_PYROUTE2)):
             raise ImportError(path)
         super().__init__(path)
 

@@ -97,7 +97,7 @@ class Preparation:
             rate_bps = 8 * sizing.bytes_per_second(step.rate_bps)
             held = replace(self._as_netem_has_it(step), rate_bps=rate_bps, delay_correlation=0.0)
             for one in divergences.divergences(step, held, stack.table_of(step, rule.resources.tables), link):
-                found.setdefault(one.field, replace(one, field=prefix + one.field))
+                found.setdefault(one.field, one._replace(field=prefix + one.field))
         return list(found.values())
 
     def divergences(self, change: Change, after: View) -> dict[RuleKey, Sequence[Divergence]]:

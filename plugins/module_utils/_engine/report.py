@@ -83,7 +83,7 @@ def restoring(views: Iterable[View]) -> list[Json]:
 
 
 def _located(view: View, direction: str, divergences: Iterable[Divergence]) -> list[Json]:
-    return [{**where(view), "direction": direction, **vars(divergence)} for divergence in divergences]
+    return [{**where(view), "direction": direction, **divergence._asdict()} for divergence in divergences]
 
 
 def applied(view: View, key: RuleKey, divergences: Sequence[Divergence] = ()) -> Json:
@@ -119,7 +119,7 @@ def standing_divergences(view: View) -> list[Json]:
             found += _located(view, direction, [Divergence("qdisc-tree", "intact", "altered", FOREIGN_STATE)])
     for rule in (rule for rule in view.rules.values() if rule.unrestored):
         lost = Divergence("rule", _summary((rule.earlier or rule).impairment), None, NOT_RESTORED)
-        found.append({**key_of(view, rule), **vars(lost), "detail": rule.unrestored})
+        found.append({**key_of(view, rule), **lost._asdict(), "detail": rule.unrestored})
     return found
 
 

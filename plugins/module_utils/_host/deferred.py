@@ -22,12 +22,12 @@ _FOR_RUNNER = {
     "_store": ("format1", "notes", "table_files", "timeline"),
     "_plan": ("classifier",),
     "_runner": ("runner", "schedule"),
-    "_engine": ("ebpf", "probe", "timers"),
+    "_engine": ("ebpf", "probe", "rollback", "timers"),
     "_ops": ("handlers", "progress"),
 }
 _FOR_CALLS = {
     "_ansible": ("transfers",),
-    "_model": ("profiles",),
+    "_model": ("change", "profiles"),
     "_host": ("ethtool", "resolver"),
     "_netlink": ("tunnels",),
     "_scenario": ("script", "traces"),

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 KERNEL_ROUNDED = "kernel-rounded"
 KERNEL_REJECTED = "kernel-rejected"
@@ -12,8 +11,7 @@ FOREIGN_STATE = "foreign-state"
 NOT_RESTORED = "not-restored"
 
 
-@dataclass(frozen=True)
-class Divergence:
+class Divergence(NamedTuple):
     """One difference. `field` is an option's name, and the two values are written as that option is."""
 
     field: str

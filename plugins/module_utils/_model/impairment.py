@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .drop import Drop
 
@@ -12,8 +13,7 @@ DISTRIBUTIONS = {UNIFORM: 0, "normal": 1, "pareto": 2, "paretonormal": 3}
 MAX_PACKETS = 1_000_000
 
 
-@dataclass(frozen=True)
-class GilbertElliott:
+class GilbertElliott(NamedTuple):
     """Two-state loss, in percent: `p` enters the bad state and `r` leaves it."""
 
     p: float
@@ -22,8 +22,7 @@ class GilbertElliott:
     good_loss: float = 0.0
 
 
-@dataclass(frozen=True)
-class LossStates:
+class LossStates(NamedTuple):
     """Four-state loss: the chance in percent of each move. 1 is good, 2 good within a burst, 3 a burst, 4 one loss."""
 
     p13: float
@@ -33,16 +32,14 @@ class LossStates:
     p14: float = 0.0
 
 
-@dataclass(frozen=True)
-class Queue:
+class Queue(NamedTuple):
     """How much may wait for the rate. Exactly one of the two is set."""
 
     packets: int = 0
     duration_ns: int = 0
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """Delivery in batches. A cap of zero is no cap."""
 
     min_delay_ns: int

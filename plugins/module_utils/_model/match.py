@@ -22,7 +22,13 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:\s*[-\u2013:]\s*([0-9]{1,9}))?")
 _DSCP_NAMES = {
     **{f"cs{level}": 8 * level for level in range(8)},
     **{f"af{level}{drop}": 8 * level + 2 * drop for level in range(1, 5) for drop in range(1, 4)},
-    **{"ef": 46, "va": 44, "voice-admit": 44, "le": 1, "be": 0, "df": 0, "default": 0},
+    "ef": 46,
+    "va": 44,
+    "voice-admit": 44,
+    "le": 1,
+    "be": 0,
+    "df": 0,
+    "default": 0,
 }
 
 

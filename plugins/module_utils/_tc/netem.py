@@ -132,7 +132,7 @@ def encode(netem: Netem, table: Sequence[int] | None) -> bytes:
         TCA_NETEM_ECN=int(netem.ecn),
         TCA_NETEM_LATENCY64=netem.delay_ns,
         TCA_NETEM_JITTER64=netem.jitter_ns,
-        TCA_NETEM_SLOT=nest(**dict(zip(_SLOT_FIELDS, vars(slot).values()))),
+        TCA_NETEM_SLOT=nest(**dict(zip(_SLOT_FIELDS, slot))),
         TCA_NETEM_PRNG_SEED=netem.seed,
     )
 
