@@ -13,9 +13,7 @@ from ...plugins.module_utils._appliance.requests import on_ports
 from ...plugins.module_utils._engine.report import clocks
 from ...plugins.module_utils._model.ports import PORTS, check_order
 from ...plugins.module_utils._model.request import CLEAR_KEYS, IMPAIR_KEYS
-from ...plugins.module_utils._model.values import present, read_mapping
-
-Json = dict[str, Any]
+from ...plugins.module_utils._model.values import Json, present, read_mapping
 
 # Writers to a port take turns. With this many to each, a stuck port cannot use up the server's threads.
 MOST_WRITERS = 32

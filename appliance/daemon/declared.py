@@ -12,7 +12,8 @@ from typing import Any
 
 from ...plugins.module_utils import api
 from ...plugins.module_utils._appliance import stored
-from .backend import Backend, Json
+from ...plugins.module_utils._model.values import Json
+from .backend import Backend
 
 
 def _rule_keys(applied: Iterable[Json]) -> list[Json]:

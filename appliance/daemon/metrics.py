@@ -9,7 +9,8 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from prometheus_client.registry import Collector
 
 from ...plugins.module_utils._model.options import words
-from .backend import LINK_COUNTERS, Json
+from ...plugins.module_utils._model.values import Json
+from .backend import LINK_COUNTERS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

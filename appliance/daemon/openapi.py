@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 
+from ...plugins.module_utils._model.values import Json
 from . import schemas
-from .backend import Json
 from .schemas import ref
 
 _PORT = {"name": "port", "in": "path", "required": True, "schema": schemas.PORT}

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from ...plugins.module_utils._model import request, wire
 from ...plugins.module_utils._model.ports import PORTS
 from ...plugins.module_utils._model.rule import BOTH, EGRESS, EVERYTHING, INGRESS
-from .backend import LINK_COUNTERS, Json
+from ...plugins.module_utils._model.values import Json
+from .backend import LINK_COUNTERS
 from .bodies import EXPIRES, SCOPE_KEYS
 from .problems import KINDS
 

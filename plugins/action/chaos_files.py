@@ -7,8 +7,8 @@ from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.errors import ChaosError
+from ..module_utils._model.values import Json
 from ..plugin_utils import bundle, wheels
-from ..plugin_utils.backend_dispatch import Json
 from ..plugin_utils.service_files import service_files
 
 _ON_CONTROLLER = ("files", "requirements", "wheels", "service")

@@ -8,8 +8,8 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._model.errors import InputError
+from ..module_utils._model.values import Json
 from ..plugin_utils.fleet import coordinator, inventory_context
-from ..plugin_utils.fleet.job import Json
 from ..plugin_utils.fleet.member import Member
 from ..plugin_utils.fleet.run_store import RunStore
 from ..plugin_utils.fleet.variables import PREFIX

@@ -7,13 +7,13 @@ import json
 from pathlib import Path
 
 from ansible.errors import AnsibleError
+from ansible.values import invalid
 
 from ..module_utils._model.errors import InputError
-from ..module_utils._model.values import read, text
+from ..module_utils._model.values import Json, read, text
 from ..module_utils._scenario import script
 from ..plugin_utils import run_cache
 from ..plugin_utils.action import ChaosAction
-from ..plugin_utils.backend_dispatch import Json
 
 # A module's arguments go to the target's log.
 _MOST_INLINE_BYTES = 8192
@@ -34,9 +34,7 @@ class ActionModule(ChaosAction):
         try:
             found = self._find_needle("files", name)
         except AnsibleError:
-            raise InputError(
-                f"trace: {name!r} is not on the controller. Give its path, or put it in files/.", "trace", name
-            ) from None
+            raise invalid("trace", name, "is not on the controller. Give its path, or put it in files/.") from None
         local = self._loader.get_real_file(found) if Path(found).is_file() else found
         with script.opened("trace", local) as file:
             digest = hashlib.sha256()

@@ -38,6 +38,9 @@ attributes:
   check_mode:
     description: Predicts the changes, the refusals and the diff of a real run, and changes nothing.
     support: full
+  diff_mode:
+    description: Shows one line for each rule, with no clocks or counters.
+    support: full
   platform:
     description: The systems that the module can manage.
     support: N/A

@@ -53,6 +53,7 @@ __all__ = [
 
 
 def _handlers() -> Any:
+    """Loads the handlers, which a task needs only if it starts a runner."""
     return handlers.handlers()
 
 
@@ -73,10 +74,10 @@ def impair(*, check_mode: bool = False, controller: Controller = UNKNOWN, **opti
         return impair_op.impair(transaction, parsed)
 
 
-def clear(*, check_mode: bool = False, **options: Any) -> dict[str, Any]:
+def clear(*, check_mode: bool = False, controller: Controller = UNKNOWN, **options: Any) -> dict[str, Any]:
     """Remove rules, as chaos_clear does."""
     parsed = request.read_clear(options)
-    with _transaction(check_mode) as transaction:
+    with _transaction(check_mode, controller) as transaction:
         return clear_op.clear(transaction, parsed)
 
 

@@ -12,13 +12,9 @@ description:
   - One host's part in a change of many hosts. The roles for links, site tables and partitions call it.
   - The way back is stored on the host before the first write. It restores only the rules that the change touched,
     and leaves those that a later task has set or cleared.
-  - Every step but V(survey) needs C(CAP_NET_ADMIN), and all must run as one user.
+  - Every step but V(survey) needs C(CAP_NET_ADMIN).
 extends_documentation_fragment:
   - chaos.network.common
-attributes:
-  diff_mode:
-    description: The step V(apply) shows one line for each rule.
-    support: full
 options:
   step:
     description:
@@ -100,7 +96,7 @@ writes:
 unconfirmed:
   description:
     - From V(apply), whether there is anything to confirm.
-    - From V(survey), this user's unconfirmed changes, each with C(interface), C(layer) and C(left_ns).
+    - From V(survey), the unconfirmed changes, each with C(interface), C(layer) and C(left_ns).
   returned: from V(apply) and V(survey)
   type: raw
 undo:
@@ -121,12 +117,8 @@ from ..module_utils._ansible import task
 from ..module_utils._model.change import KEYS
 
 
-def change(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
-    return api.change(check_mode=check_mode, controller=controller, **options)
-
-
 def main() -> None:
-    task.run(task.argument_spec((*KEYS, "netns")), change, returns_rules=False)
+    task.run(task.argument_spec((*KEYS, "netns")), api.change, returns_rules=False)
 
 
 if __name__ == "__main__":

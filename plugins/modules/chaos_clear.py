@@ -14,10 +14,6 @@ description:
   - Other owners' qdiscs and filters stay. Needs C(CAP_NET_ADMIN).
 extends_documentation_fragment:
   - chaos.network.common
-attributes:
-  diff_mode:
-    description: Shows one line for each rule, with no clocks or counters.
-    support: full
 options:
   interface:
     description: A name, an altname, a glob, or a list of those. By default, every interface with something of ours.
@@ -86,12 +82,8 @@ from ..module_utils._ansible import task
 from ..module_utils._model.request import CLEAR_KEYS
 
 
-def clear(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
-    return api.clear(check_mode=check_mode, **options)
-
-
 def main() -> None:
-    task.run(task.argument_spec(CLEAR_KEYS), clear)
+    task.run(task.argument_spec(CLEAR_KEYS), api.clear)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ ansible_facts:
             - By name. C(status) is V(clean), V(impaired) or V(foreign), and C(management) says whether it carries
               Ansible's connections.
             - C(rules) are shaped as the input of M(chaos.network.chaos_impair), and C(applied) is their wire form.
-              C(divergences) tells of qdiscs that someone else installed or changed.
+              C(divergences) tells of qdiscs that someone else installed or changed, and of rules that could
+              not be put back.
             - C(scenarios) has the C(state), C(step), C(worst_lateness_ns) and C(failure) of each scenario that plays or
               has ended there.
             - On request, C(stats) has the cumulative counters of each rule.
@@ -74,14 +75,17 @@ ansible_facts:
 from ..module_utils._ansible import quick_start  # noqa: F401 pylint: disable=unused-import
 
 # isort: split
+from typing import Any
+
 from ..module_utils import api
 from ..module_utils._ansible import task
 from ..module_utils._model.request import CAPABILITIES, FACTS_KEYS, STATS, read_subsets
+from ..module_utils._model.values import Json
 
 
-def gather(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
-    subsets = read_subsets(options.pop("gather_subset", ()))
-    facts = {"interfaces": api.read(**options, stats=STATS in subsets, check_mode=check_mode, controller=controller)}
+def gather(gather_subset: object = (), **options: Any) -> Json:
+    subsets = read_subsets(gather_subset)
+    facts = {"interfaces": api.read(**options, stats=STATS in subsets)}
     facts["ports"] = api.ports(options.get("netns"))
     if CAPABILITIES in subsets:
         facts["capabilities"] = api.capabilities()

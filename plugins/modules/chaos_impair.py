@@ -17,10 +17,6 @@ extends_documentation_fragment:
   - chaos.network.common
   - chaos.network.common.rule
   - chaos.network.impairment
-attributes:
-  diff_mode:
-    description: Shows one line for each rule, with no clocks or counters.
-    support: full
 options:
   rules:
     description:
@@ -114,7 +110,8 @@ applied:
 divergences:
   description:
     - What differs from the request, as C(interface), C(direction), C(field), C(requested), C(applied) and C(reason).
-    - The reasons are V(kernel-rounded), V(kernel-rejected), V(unsupported-by-backend) and V(foreign-state).
+    - The reasons are V(kernel-rounded), V(kernel-rejected), V(unsupported-by-backend), V(foreign-state) and
+      V(not-restored).
   returned: always
   type: list
   elements: dict
@@ -140,12 +137,8 @@ from ..module_utils._ansible import task
 from ..module_utils._model.request import IMPAIR_KEYS
 
 
-def impair(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
-    return api.impair(check_mode=check_mode, controller=controller, **options)
-
-
 def main() -> None:
-    task.run(task.argument_spec(IMPAIR_KEYS), impair)
+    task.run(task.argument_spec(IMPAIR_KEYS), api.impair)
 
 
 if __name__ == "__main__":

@@ -54,26 +54,25 @@ managers:
 """
 
 from pathlib import Path
+from typing import Any
 
 from ..module_utils import api
 from ..module_utils._ansible import task
 from ..module_utils._appliance import bridge
+from ..module_utils._model.values import Json
 
 _MANAGERS = ("NetworkManager", "systemd-networkd")
 
 
-def _is_running(service: str) -> bool:
-    return Path(f"/run/systemd/units/invocation:{service}.service").is_symlink()
-
-
-def bind(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
+def bind(check_mode: bool, controller: api.Controller, **options: Any) -> Json:
     if "netns" in options:
         raise api.InputError("netns: an appliance's ports are the host's own. Leave it out.", "netns", options["netns"])
     if options["state"] == "absent":
         result = bridge.remove(check_mode)
     else:
         result = bridge.build(options.get("ports", []), options.get("mtu"), check_mode, controller)
-    return {**result, "managers": list(filter(_is_running, _MANAGERS))}
+    running = [name for name in _MANAGERS if Path(f"/run/systemd/units/invocation:{name}.service").is_symlink()]
+    return {**result, "managers": running}
 
 
 def main() -> None:

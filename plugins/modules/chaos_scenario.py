@@ -12,7 +12,7 @@ description:
   - Starts a scenario for a rule key (O(netns), O(interface), O(direction), O(match), O(layer)) and returns. The target
     plays it by itself, and at its end the earlier rule with that key comes back.
   - Every step is checked before the first is written. The task's own impairment options are defaults for each step.
-  - Repeating the task does not restart a scenario that is playing. M(chaos.network.chaos_clear), or a new rule in its
+  - Repeating the task does not restart a scenario that is playing. M(chaos.network.chaos_clear), or a new rule with its
     key, stops it. M(chaos.network.chaos_facts) shows how far it has got.
 extends_documentation_fragment:
   - chaos.network.common
@@ -153,10 +153,12 @@ from ..module_utils._ansible import quick_start  # noqa: F401 pylint: disable=un
 # isort: split
 import json
 import tempfile
+from typing import Any
 
 from ..module_utils import api
 from ..module_utils._ansible import task
 from ..module_utils._ansible.transfers import copy_checked
+from ..module_utils._model.values import Json
 from ..module_utils._scenario.script import KEYS
 
 BROUGHT = {
@@ -169,16 +171,14 @@ BROUGHT = {
 }
 
 
-def start(options: task.Json, check_mode: bool, controller: api.Controller) -> task.Json:
-    given = dict(options)
-    brought = given.pop("brought", None)
+def start(brought: Json | None = None, **options: Any) -> Json:
     if not brought:
-        return api.scenario(check_mode=check_mode, controller=controller, **given)
+        return api.scenario(**options)
     with tempfile.NamedTemporaryFile() as copy:
         copy_checked(f"The copy of {brought['option']}", brought["path"], brought["sha256"], copy)
         copy.seek(0)
-        given[brought["option"]] = json.load(copy) if brought["option"] == "steps" else copy.name
-        return api.scenario(check_mode=check_mode, controller=controller, trace_name=options.get("trace"), **given)
+        given = {**options, brought["option"]: json.load(copy) if brought["option"] == "steps" else copy.name}
+        return api.scenario(trace_name=options.get("trace"), **given)
 
 
 def main() -> None:

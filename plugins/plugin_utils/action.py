@@ -9,8 +9,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._host.logins import SSH_PORT
+from ..module_utils._model.values import Json
 from . import backend_dispatch, inline, run_cache
-from .backend_dispatch import Json
 from .bundled_pyroute2 import pyroute2_archive
 from .downstream_hosts import downstream_of, uses_ssh
 
@@ -53,7 +53,7 @@ class ChaosAction(ActionBase):
         return path
 
     def _bring_pyroute2(self) -> Json:
-        archive = bytes.fromhex(run_cache.once(lambda: (pyroute2_archive() or b"").hex(), "pyroute2"))
+        archive = bytes.fromhex(run_cache.once(lambda: (pyroute2_archive() or b"").hex(), "pyroute2"))  # noqa: PLW0108
         if not archive:
             return {}
         path = self.bring("pyroute2.zip", lambda remote: self._transfer_data(remote, archive))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.errors import AnsibleActionFail
 
-Json = dict[str, Any]
+from ..module_utils._model.values import Json
 
 _OURS = "chaos.network"
 _VARIABLE = "chaos_impairer"

@@ -8,18 +8,18 @@ from typing import Any
 
 from ..module_utils._appliance import requests, stored
 from ..module_utils._model import options, request
-from ..module_utils._model.errors import InputError
 from ..module_utils._model.impairment import DISTRIBUTIONS
+from ..module_utils._model.values import invalid
 from ..module_utils._store import table_files
 
 
 def _table(name: str, path: Path) -> tuple[bytes, int]:
     if not options.TABLE_NAME.fullmatch(name) or name.lower() in DISTRIBUTIONS:
-        raise InputError(
-            f"tables: {name!r} cannot name a table. Use up to 64 letters, digits, dots and dashes, "
-            f"and none of {', '.join(DISTRIBUTIONS)}.",
+        raise invalid(
             "tables",
             name,
+            "cannot name a table. Use up to 64 letters, digits, dots and dashes, "
+            f"and none of {', '.join(DISTRIBUTIONS)}.",
         )
     return path.read_bytes(), table_files.from_file(name, path).id
 

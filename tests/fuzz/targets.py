@@ -85,7 +85,7 @@ def _netlink(data: bytes) -> None:
         json.dumps([options.formatted(impairment), wire.to_wire(impairment, 0, 0)], allow_nan=False)
     cls_bpf.decode(data)
     htb.decode_class(data)
-    dict(tc.Counters(messages.Reply(tc.MESSAGE, data.ljust(_FIXED_FIELDS_BYTES))))
+    dict(tc.counters(messages.Reply(tc.MESSAGE, data.ljust(_FIXED_FIELDS_BYTES))))
     link = {"IFLA_IFNAME": data, "IFLA_MTU": 0, "IFLA_PROP_LIST": messages.nest(IFLA_ALT_IFNAME=data)}
     message = messages.encode(messages.Request(links._LINK, links.NEW, link), 0, 0)
     links._link(messages.Reply(links._LINK, message[messages.HEADER.size :]))

@@ -10,10 +10,11 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .. import api
 from .._host.privilege import NET_ADMIN, PRIVATE_PYTHON, has_capability
+from .._model.values import Json
 from . import transfers
 
-Json = dict[str, Any]
-Call = Callable[[Json, bool, api.Controller], Json]
+# Takes `check_mode`, `controller` and the options, as the functions of api.py do.
+Call = Callable[..., Json]
 
 _FLAGS = ("force", "remove_foreign")
 _CONTROLLER = {
@@ -36,12 +37,12 @@ def argument_spec(keys: Iterable[str]) -> Json:
 def _perform(call: Call, options: Json, check_mode: bool, hints: Mapping[str, Any]) -> Json:
     controller = api.Controller(hints.get("ssh_port"), bool(hints.get("is_here")), hints.get("onward") or {})
     try:
-        return call(options, check_mode, controller)
+        return call(check_mode=check_mode, controller=controller, **options)
     except api.MissingLibraryError:
         if not hints.get("pyroute2_path"):
             raise
     transfers.add_bundled_pyroute2(hints["pyroute2_path"], hints["pyroute2_sha256"])
-    return call(options, check_mode, controller)
+    return call(check_mode=check_mode, controller=controller, **options)
 
 
 def _gain_capabilities() -> None:

@@ -17,6 +17,7 @@ from .._model import values
 from .._model.controller import UNKNOWN, Controller
 from .._model.errors import ChaosError, PartlyAppliedError
 from .._model.ports import MARKS, PORTS
+from .._model.values import Json
 from .._netlink import devices, links
 from .._netlink.devices import Settings
 from .._netlink.links import Link
@@ -24,8 +25,6 @@ from .._ops.ports import describe
 from .._tc.objects import NETEM
 from . import port_choice, stored
 from .port_choice import BRIDGE, Chosen
-
-Json = dict[str, Any]
 
 # IPv6 leaves a device whose MTU is any lower.
 _MTU = values.integer(1280, 65535)

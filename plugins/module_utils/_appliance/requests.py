@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._model import values
-from .._model.errors import InputError
+from .._model.errors import about
 from .._model.ports import PORTS
 
 read_port = values.choice(*PORTS)
@@ -16,8 +16,7 @@ def _confined(prefix: str, options: Any) -> Any:
     if not isinstance(options, Mapping):
         return options
     if options.get("netns") is not None:
-        message = f"{prefix}netns: an appliance impairs only port1 and port2. Leave it out."
-        raise InputError(message, f"{prefix}netns", options["netns"])
+        raise about(f"{prefix}netns", ": an appliance impairs only port1 and port2. Leave it out.", options["netns"])
     if options.get("interface") is None:
         return options
     path = f"{prefix}interface"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import struct
 
-MAX_INSTRUCTIONS = 4096
 INSTRUCTION = struct.Struct("=HBBI")
 
 # linux/filter.h. A is the accumulator, X the index register, M the scratch words and P the packet.

@@ -55,7 +55,7 @@ class _Run:
 
     def is_ready(self, qdiscs: Iterable[Reply]) -> bool:
         watched = set(self._wait.handles)
-        queued = (tc.Counters(reply)["backlog_packets"] for reply in qdiscs if reply["handle"] in watched)
+        queued = (tc.counters(reply)["backlog_packets"] for reply in qdiscs if reply["handle"] in watched)
         return max(queued, default=0) <= self._wait.packets or clock.now_ns() >= self._wait_ends_ns
 
 

@@ -15,9 +15,7 @@ from .._tc.objects import BROKEN, HTB, IDLE, REDIRECT, Branch, Program, Qdisc, S
 
 def qdisc_of(reply: Reply) -> Qdisc:
     kind = reply.get("TCA_KIND")
-    return Qdisc(
-        kind, reply["handle"], reply["parent"], stack.decode(kind, reply.get("TCA_OPTIONS", b"")), tc.Counters(reply)
-    )
+    return Qdisc(kind, reply["handle"], reply["parent"], stack.decode(kind, reply.get("TCA_OPTIONS", b"")), reply)
 
 
 def _is_ours(reply: Reply) -> bool:

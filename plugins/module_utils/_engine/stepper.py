@@ -85,7 +85,7 @@ class Stepper:
         held, room = _limit(self._held.stack[-1]), _limit(queue)
         is_due = self.shrinks_ns is not None and now_ns >= self.shrinks_ns
         shrinks = room < held and not is_due and not isinstance(queue.settings, Netem)
-        waiting = tc.Counters(glance[1][self._classid & 0xFFFF])["backlog_bytes"] if shrinks else 0
+        waiting = tc.counters(glance[1][self._classid & 0xFFFF])["backlog_bytes"] if shrinks else 0
         if waiting <= room // 2:
             self.shrinks_ns = None
             return wanted

@@ -12,8 +12,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from .._host import clock, locks
 from .._model.controller import UNKNOWN, Controller
-from .._model.errors import ChaosError, InputError, KernelError, PartlyAppliedError
+from .._model.errors import ChaosError, KernelError, PartlyAppliedError, about
 from .._model.rule import INGRESS, Pending
+from .._model.values import Json
 from .._netlink import links
 from .._plan import goals
 from .._plan.goals import Goal
@@ -22,7 +23,6 @@ from .._store import handles, timeline
 from . import execution, guards, report, rollback, timers
 from .changes import Change
 from .preparation import Preparation
-from .report import Json
 from .sessions import Session, Sessions
 from .views import InterfaceId, View, by_session, look
 
@@ -58,7 +58,7 @@ class Transaction(Sessions):
         self.lock(interfaces)
         self.push(functools.partial(self._tell_before, self.read(interfaces)))
         if all_needed and len(self.views) < len(interfaces):
-            raise InputError("interface: one of them was deleted while the task ran. Try again.", "interface")
+            raise about("interface", ": one of them was deleted while the task ran. Try again.")
         return self.views
 
     @staticmethod

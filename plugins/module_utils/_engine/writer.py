@@ -12,20 +12,8 @@ from .._model.rule import EGRESS, INGRESS
 from .._netlink import connection, links, tc
 from .._netlink.connection import Netlink
 from .._netlink.messages import Reply, Request
-from .._plan.steps import (
-    CHANGE,
-    CREATE,
-    DELETE,
-    REPLACE,
-    ClassStep,
-    FilterStep,
-    HookStep,
-    IfbStep,
-    QdiscStep,
-    Step,
-    Together,
-    TxqueuelenStep,
-)
+from .._plan import steps
+from .._plan.steps import CHANGE, CREATE, DELETE, REPLACE, ClassStep, FilterStep, HookStep, IfbStep, QdiscStep, Step
 from .._store import handles
 from .._tc import cls_bpf, htb
 from .._tc.objects import REDIRECT, State
@@ -43,7 +31,7 @@ def lacks_module(module: str) -> UnsupportedError:
 
 
 def _missing_module(step: Step, error: KernelError) -> str | None:
-    if isinstance(step, Together):
+    if isinstance(step, steps.Together):
         return next(filter(None, (_missing_module(one, error) for one in step.steps)), None)
     if isinstance(step, QdiscStep) and step.action in (CREATE, REPLACE) and error.code == errno.ENOENT:
         named = "sch_ingress" if step.qdisc.kind == "clsact" else f"sch_{step.qdisc.kind}"
@@ -105,14 +93,14 @@ class Writer:
             options = cls_bpf.encode(code, self.device(INGRESS) if redirects else 0) if step.hook else None
             where = (tc.INGRESS_HOOK, 0, handles.HOOK_PRIORITY, handles.FILTER_HANDLE)
             return tc.filter_request(index, *where, options, _FLAGS[REPLACE])
-        if isinstance(step, TxqueuelenStep):
+        if isinstance(step, steps.TxqueuelenStep):
             return links.set_txqueuelen(index, step.packets)
         if isinstance(step, IfbStep) and step.action == CREATE:
             return links.add_ifb(handles.ifb_name(index), handles.IFB_MTU + step.side_effects)
         return links.delete_link(self.device(INGRESS))
 
     def _requests(self, index: int, step: Step, loaded: contextlib.ExitStack) -> list[Request]:
-        if isinstance(step, Together):
+        if isinstance(step, steps.Together):
             return [request for one in step.steps for request in self._requests(index, one, loaded)]
         if isinstance(step, QdiscStep):
             return list(_qdisc_requests(index, step))

@@ -27,21 +27,11 @@ _FOR_RUNNER = {
 }
 _FOR_CALLS = {
     "_ansible": ("transfers",),
-    "_model": ("change", "profiles"),
+    "_model": ("profiles",),
     "_host": ("ethtool", "resolver"),
     "_netlink": ("tunnels",),
     "_scenario": ("script", "traces"),
-    "_ops": (
-        "capabilities",
-        "clear",
-        "facts",
-        "impair",
-        "pending",
-        "ports",
-        "profile_halves",
-        "scenario",
-        "survey",
-    ),
+    "_ops": ("capabilities", "clear", "facts", "impair", "pending", "ports", "profile_halves", "scenario", "survey"),
 }
 _waiting: list[str] = []
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import units, values
-from .errors import InputError
+from .errors import about
 
 SURVEY, APPLY, VERIFY, CONFIRM, REVERT = "survey", "apply", "verify", "confirm", "revert"
 _KEYS = {
@@ -33,7 +33,7 @@ def read_step(written: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     given = dict(values.read_mapping("", written, ("step", *_KEYS[step]), step))
     if step != SURVEY:
         if "name" not in given:
-            raise InputError("name is missing. Give the change a name, and use it in each of its steps.", "name")
+            raise about("name", " is missing. Give the change a name, and use it in each of its steps.")
         given["name"] = values.read("name", given["name"], values.text)
         given["within"] = values.read("within", given.get("within", f"{DEFAULT_WITHIN_NS}ns"), read_within)
     return step, given

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from . import units, values
-from .errors import InputError
+from .errors import about
 from .rows import PERCENT, Group, Option, Scalar, count, duration, wire
 from .units import DAY, format_duration
 
@@ -76,8 +76,7 @@ def _window(path: str, given: dict[str, Any]) -> Window | None:
         remedy = f"It runs from the start of one outage to the start of the next, so give at least {outage}."
         raise values.invalid(f"{path}.period", period, f"is shorter than the outage. {remedy}")
     if window.jitter_ns and not window.period_ns:
-        message = f"{path}.jitter does nothing without period. Add that, or remove jitter."
-        raise InputError(message, f"{path}.jitter", jitter)
+        raise about(f"{path}.jitter", " does nothing without period. Add that, or remove jitter.", jitter)
     if window.jitter_ns > window.outage_ns:
         raise values.invalid(f"{path}.jitter", jitter, f"is longer than the outage. Give at most {outage}.")
     return window

@@ -35,8 +35,20 @@ class InputError(ChaosError):
         return type(self)(f"{prefix}{self}", f"{prefix}{self.option}", self.value)
 
 
+def about(option: str, problem: str, value: object = None) -> InputError:
+    """Makes the error whose message starts with the option's path."""
+    return InputError(option + problem, option, value)
+
+
 class UnknownKeyError(InputError):
     """A mapping has a key that this release does not know."""
+
+
+class TraceError(InputError):
+    """A trace is wrong. The message has its file and line."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "trace")
 
 
 class RefusedError(ChaosError):

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from . import values
-from .errors import InputError
+from .errors import about
 from .rule import EVERYTHING, MAX_MATCH_ITEMS, PORT_PROTOCOLS, Match
 from .values import read, read_mapping
 
@@ -157,17 +157,17 @@ def read_match(path: str, value: object, warnings: list[str]) -> Match | None:
     if not match.has_ports:
         return match
     if match.proto == ("icmp",):
-        raise InputError(f"{path}: icmp has no ports. Remove the port, or use tcp, udp or sctp.", path, value)
+        raise about(path, ": icmp has no ports. Remove the port, or use tcp, udp or sctp.", value)
     return replace(match, proto=tuple(name for name in match.proto or PORT_PROTOCOLS if name != "icmp"))
 
 
 def read_exclude(path: str, value: object, warnings: list[str]) -> tuple[Match, ...]:
     listed = values.listed(value)
     if len(listed) > MAX_MATCH_ITEMS:
-        raise InputError(f"{path}: {len(listed)} matches are too many. Give at most {MAX_MATCH_ITEMS}.", path, value)
+        raise about(path, f": {len(listed)} matches are too many. Give at most {MAX_MATCH_ITEMS}.", value)
     matches = {read_match(f"{path}[{position}]", item, warnings) for position, item in enumerate(listed)}
     if EVERYTHING in matches:
-        raise InputError(f"{path}: an empty match would exclude every packet. Give it a key, or remove it.", path, {})
+        raise about(path, ": an empty match would exclude every packet. Give it a key, or remove it.", {})
     return tuple(sorted(match for match in matches if match))
 
 

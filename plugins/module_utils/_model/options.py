@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from . import drop, units, values
-from .errors import InputError
+from .errors import InputError, about
 from .impairment import DISTRIBUTIONS, MAX_PACKETS, NO_IMPAIRMENT, GilbertElliott, Impairment, LossStates, Queue, Slot
 from .rows import FLAG, PERCENT, Group, Option, Scalar, count, duration, wire
 from .units import DAY, MILLISECOND, format_duration
@@ -256,12 +256,18 @@ def build(prefix: str, given: Mapping[str, Any], stated: Collection[str]) -> Imp
         if not needs or any(given.get(need) for need in needs):
             kept[OPTIONS[name].field] = value
         elif name in stated and value != _DEFAULTS[name] and not any(need in given for need in needs):
-            message = f"{prefix}{name} does nothing without {' or '.join(needs)}. Add that, or remove {name}."
-            raise InputError(message, prefix + name, OPTIONS[name].format(value))
+            raise about(
+                prefix + name,
+                f" does nothing without {' or '.join(needs)}. Add that, or remove {name}.",
+                OPTIONS[name].format(value),
+            )
     impairment = Impairment(**{**kept, "drop": kept.get("drop") or None})
     if impairment.reorder and not (impairment.delay_ns or impairment.jitter_ns):
-        message = f"{prefix}reorder needs a delay for packets to overtake. Add `delay`, or set `reorder: 0`."
-        raise InputError(message, f"{prefix}reorder", impairment.reorder)
+        raise about(
+            f"{prefix}reorder",
+            " needs a delay for packets to overtake. Add `delay`, or set `reorder: 0`.",
+            impairment.reorder,
+        )
     certain = [name for name in ("loss", "duplicate", "corrupt", "reorder") if given.get(name) == 100]
     uncorrelated: dict[str, Any] = {f"{name}_correlation": 0.0 for name in certain}
     return replace(impairment, **uncorrelated) if certain else impairment

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import options, units, values
-from .errors import InputError
+from .errors import about
 from .rule import EGRESS
 from .values import read, read_mapping
 
@@ -65,10 +65,18 @@ def _key(name: object) -> str:
     return re.sub(r"[\s_/-]", "", str(name)).lower()
 
 
-def _side(path: str, written: Mapping[str, Any], side: str) -> dict[str, Any]:
-    shared = options.read_options(f"{path}.", written, merging=False)
+def read_figures(path: str, written: Mapping[str, Any]) -> dict[str, Any]:
+    """Reads the impairment options of one way, which takes half of an `rtt`."""
+    given = options.read_options(f"{path}.", written, merging=False)
     if "rtt" in written:
-        shared["delay"] = read(f"{path}.rtt", written["rtt"], units.duration(units.DAY, units.MILLISECOND)) // 2
+        if "delay" in written:
+            raise about(path, ": rtt and delay are two ways to say the same. Give only one.", written)
+        given["delay"] = read(f"{path}.rtt", written["rtt"], units.duration(units.DAY, units.MILLISECOND)) // 2
+    return given
+
+
+def _side(path: str, written: Mapping[str, Any], side: str) -> dict[str, Any]:
+    shared = read_figures(path, written)
     own = written.get(side, {})
     if isinstance(own, Mapping):
         own = options.read_options(f"{path}.{side}.", read_mapping(f"{path}.{side}", own, options.OPTIONS), False)
@@ -81,9 +89,7 @@ def _side(path: str, written: Mapping[str, Any], side: str) -> dict[str, Any]:
 def _defined(path: str, name: str, definition: object) -> Profile:
     written = values.present(path, definition, ("rtt", *_SIDES, *options.OPTIONS))
     if not written:
-        raise InputError(f"{path} is empty. Give it figures, such as `rtt: 60ms`, `down: 2mbit` and `up: 1mbit`.", path)
-    if "rtt" in written and "delay" in written:
-        raise InputError(f"{path}: rtt and delay are two ways to say the same. Give only one.", path, definition)
+        raise about(path, " is empty. Give it figures, such as `rtt: 60ms`, `down: 2mbit` and `up: 1mbit`.")
     return Profile(name, _side(path, written, "up"), _side(path, written, "down"))
 
 
@@ -96,9 +102,7 @@ def _look_up(value: object, own: Mapping[Any, Any]) -> Profile:
     key = _key(values.text(value))
     named = [name for name in own if _key(name) == key]
     if len(named) > 1:
-        raise InputError(
-            f"profiles: {named[0]!r} and {named[1]!r} are one name. Rename one of them.", "profiles", named
-        )
+        raise about("profiles", f": {named[0]!r} and {named[1]!r} are one name. Rename one of them.", named)
     if named:
         return _defined(f"profiles.{named[0]}", str(named[0]), own[named[0]])
     for name in BUILT_IN:
@@ -111,8 +115,9 @@ def _look_up(value: object, own: Mapping[Any, Any]) -> Profile:
 def find(path: str, name: object, own: object = None, uplink: str | None = None) -> Profile:
     """Looks a profile up by name. The user's `own` win over the built-in ones."""
     if own is not None and not isinstance(own, Mapping):
-        message = "profiles (chaos_profiles) is not a mapping. Write each as `name: {rtt: 60ms, down: 2mbit}`."
-        raise InputError(message, "profiles", own)
+        raise about(
+            "profiles", " (chaos_profiles) is not a mapping. Write each as `name: {rtt: 60ms, down: 2mbit}`.", own
+        )
     return replace(read(path, name, functools.partial(_look_up, own=own or {})), uplink=uplink)
 
 

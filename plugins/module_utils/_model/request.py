@@ -7,20 +7,8 @@ from typing import Any, NamedTuple
 
 from . import match as match_reader
 from . import options, profiles, units, values
-from .errors import InputError
-from .rule import (
-    BOTH,
-    DEFAULT_LAYER,
-    EGRESS,
-    EVERYTHING,
-    IMPAIR,
-    INGRESS,
-    REFUSE,
-    SPARE,
-    Match,
-    RuleKey,
-    directions,
-)
+from .errors import InputError, about
+from .rule import BOTH, DEFAULT_LAYER, EGRESS, EVERYTHING, IMPAIR, INGRESS, REFUSE, SPARE, Match, RuleKey, directions
 from .values import present, read
 
 REPLACED, MERGED, OVERRIDDEN = "replaced", "merged", "overridden"
@@ -180,9 +168,7 @@ def _edits(prefix: str, common: Mapping[str, Any], given: Mapping[str, Any], sta
 
 def _check_complete(prefix: str, common: Mapping[str, Any], given: Mapping[str, Any], state: str) -> None:
     if "interface" not in common:
-        raise InputError(
-            f"{prefix}interface is missing. Name an interface, a glob or a list of them.", f"{prefix}interface"
-        )
+        raise about(f"{prefix}interface", " is missing. Name an interface, a glob or a list of them.")
     if not given and "profile" not in common and not (state == MERGED and any(key in common for key in _SETTINGS)):
         raise InputError(
             f"{prefix.rstrip('.') or 'The task'} has no impairment option. "
@@ -196,8 +182,9 @@ def _profile(
 ) -> dict[str, profiles.Profile]:
     if "profile" not in rule and "profile" not in task:
         if "uplink" in (rule if prefix else task):
-            message = f"{prefix}uplink does nothing without profile. Add that, or remove uplink."
-            raise InputError(message, f"{prefix}uplink", common["uplink"])
+            raise about(
+                f"{prefix}uplink", " does nothing without profile. Add that, or remove uplink.", common["uplink"]
+            )
         return {}
     path, name = (f"{prefix}profile", rule["profile"]) if "profile" in rule else ("profile", task["profile"])
     return {"profile": profiles.find(path, name, task.get("profiles"), common.get("uplink"))}
@@ -205,11 +192,9 @@ def _profile(
 
 def _listed_rules(rules: object) -> list[Any]:
     if not isinstance(rules, (list, tuple)):
-        raise InputError(f"rules: {type(rules).__name__} is not a list. Put `- ` before each rule.", "rules", rules)
+        raise about("rules", f": {type(rules).__name__} is not a list. Put `- ` before each rule.", rules)
     if len(rules) > MAX_TASK_RULES:
-        raise InputError(
-            f"rules: {len(rules)} rules are too many for one task. Give at most {MAX_TASK_RULES}.", "rules"
-        )
+        raise about("rules", f": {len(rules)} rules are too many for one task. Give at most {MAX_TASK_RULES}.")
     return list(rules)
 
 
@@ -242,8 +227,9 @@ def read_clear(written: Mapping[str, Any]) -> ClearRequest:
     matches = {direction: match and _facing(match, direction, both) for direction in cleared}
     remove_foreign = common.get("remove_foreign", False)
     if remove_foreign and "interface" not in common:
-        message = "remove_foreign needs `interface`. Name the interfaces whose root qdisc may be destroyed."
-        raise InputError(message, "remove_foreign", True)
+        raise about(
+            "remove_foreign", " needs `interface`. Name the interfaces whose root qdisc may be destroyed.", True
+        )
     unswapped = None if "direction" in common else match
     return ClearRequest(_target(common), matches, common.get("layer"), remove_foreign, tuple(warnings), unswapped)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .impairment import NO_IMPAIRMENT, Impairment
 
 EGRESS, INGRESS, BOTH = "egress", "ingress", "both"
-REFUSE, SPARE, IMPAIR = "refuse", "spare", "impair"
+REFUSE, SPARE, IMPAIR = MANAGEMENT = ("refuse", "spare", "impair")
 DEFAULT_LAYER = "default"
 PORT_PROTOCOLS = ("tcp", "udp")
 

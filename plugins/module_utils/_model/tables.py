@@ -13,7 +13,7 @@ import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 
-from .errors import InputError
+from .errors import about
 from .impairment import DISTRIBUTIONS
 from .rule import Table
 
@@ -73,10 +73,10 @@ def _numbers(source: str, text: str) -> Iterator[int]:
         for cell in cells:
             found = re.fullmatch(r"([+-]?[0-9]{1,9})(?:\.0)?", cell)
             if not found or not _LOWEST <= int(found[1]) <= _HIGHEST:
-                raise InputError(
-                    f"distribution: {source} line {position}: {cell[:40]!r} is not a whole number from {_LOWEST} to "
-                    f"{_HIGHEST}. Write numbers with spaces between them, and start other lines with #.",
+                raise about(
                     "distribution",
+                    f": {source} line {position}: {cell[:40]!r} is not a whole number from {_LOWEST} to "
+                    f"{_HIGHEST}. Write numbers with spaces between them, and start other lines with #.",
                     cell,
                 )
             started = True
@@ -87,8 +87,7 @@ def parse(name: str, source: str, text: str) -> Table:
     """Reads an operator's table, past any title. One that is too long for the kernel keeps even quantiles."""
     written = list(_numbers(source, text))
     if not written:
-        message = f"distribution: {source} holds no numbers. Write whole numbers with spaces between them."
-        raise InputError(message, "distribution", name)
+        raise about("distribution", f": {source} holds no numbers. Write whole numbers with spaces between them.", name)
     kept = written
     if len(written) > KERNEL_MAX_ENTRIES:
         written.sort()

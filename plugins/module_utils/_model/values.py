@@ -12,9 +12,10 @@ import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
-from .errors import InputError, UnknownKeyError
+from .errors import InputError, UnknownKeyError, about
 
 T = TypeVar("T")
+Json = dict[str, Any]
 
 _SHOWN = reprlib.Repr()
 _SHOWN.maxstring = _SHOWN.maxother = 80
@@ -23,7 +24,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 
 def invalid(option: str, value: object, problem: str) -> InputError:
     """Makes the error for a value. It is shown cut short, however long or deeply nested it is."""
-    return InputError(f"{option}: {_SHOWN.repr(value)} {problem}", option, value)
+    return about(option, f": {_SHOWN.repr(value)} {problem}", value)
 
 
 def read(path: str, value: object, reader: Callable[[Any], T]) -> T:
@@ -44,6 +45,10 @@ def each(written: Iterable[object], reader: Callable[[Any], T]) -> list[T]:
     return found
 
 
+def suggestion(word: object, known: Collection[str]) -> str:
+    return "".join(f"Did you mean `{close}`?" for close in difflib.get_close_matches(str(word).lower(), known, 1))
+
+
 def read_mapping(path: str, value: object, known: Collection[str], title: str = "options") -> Mapping[str, Any]:
     """Checks that a mapping has only known keys. Messages call the outermost one, which has no path, by `title`."""
     if not isinstance(value, Mapping):
@@ -51,8 +56,7 @@ def read_mapping(path: str, value: object, known: Collection[str], title: str = 
         raise InputError(message, path or None, value)
     for key in value:
         if key not in known:
-            close = difflib.get_close_matches(str(key).lower(), known, 1)
-            remedy = f"Did you mean `{close[0]}`?" if close else f"Use {', '.join(known)}."
+            remedy = suggestion(key, known) or f"Use {', '.join(known)}."
             message = f"{path or title}: {_SHOWN.repr(key)} is not a known key. {remedy}"
             raise UnknownKeyError(message, f"{path}.{key}" if path else str(key), value[key])
     return value

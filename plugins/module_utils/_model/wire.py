@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from . import options, values
-from .errors import InputError
+from .errors import InputError, about
 from .impairment import NO_IMPAIRMENT, Impairment, Queue
 from .rows import Group, Option, Wire
 
@@ -101,7 +101,7 @@ def _read_section(path: str, section: str, written: object) -> Iterator[tuple[st
             typed = values.read(f"{path}.{key}", given[key], functools.partial(_typed, field))
             yield option, f"{path}.{key}", given[key], typed
         elif field.required:
-            raise InputError(f"{path}.{key} is missing. Give it, or leave {section} out.", f"{path}.{key}")
+            raise about(f"{path}.{key}", f" is missing. Give it, or leave {section} out.")
     for key in (key for key in inner if key in given):
         yield from _read_section(f"{path}.{key}", inner[key], given[key])
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import errno
-import functools
 import socket
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from .._model.errors import KernelError
 from .connection import ECHO, Netlink
@@ -35,30 +34,15 @@ _QUEUE_COUNTERS = {
 }
 
 
-class Counters(Mapping[str, int]):
-    """The counters of a qdisc or a class, which are decoded only if they are read."""
-
-    def __init__(self, reply: Reply) -> None:
-        self._reply = reply
-
-    @functools.cached_property
-    def _found(self) -> dict[str, int]:
-        stats = self._reply.get("TCA_STATS2", {})
-        basic, queue = stats.get("TCA_STATS_BASIC", {}), stats.get("TCA_STATS_QUEUE", {})
-        return {
-            "tx_bytes": basic.get("bytes", 0),
-            "tx_packets": max(basic.get("packets", 0), stats.get("TCA_STATS_PKT64", 0)),
-            **{name: queue.get(field, 0) for name, field in _QUEUE_COUNTERS.items()},
-        }
-
-    def __getitem__(self, name: str) -> int:
-        return self._found[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._found)
-
-    def __len__(self) -> int:
-        return len(self._found)
+def counters(reply: Reply | None) -> dict[str, int]:
+    """Decodes the counters of a qdisc or a class."""
+    stats = reply.get("TCA_STATS2", {}) if reply else {}
+    basic, queue = stats.get("TCA_STATS_BASIC", {}), stats.get("TCA_STATS_QUEUE", {})
+    return {
+        "tx_bytes": basic.get("bytes", 0),
+        "tx_packets": max(basic.get("packets", 0), stats.get("TCA_STATS_PKT64", 0)),
+        **{name: queue.get(field, 0) for name, field in _QUEUE_COUNTERS.items()},
+    }
 
 
 def request(

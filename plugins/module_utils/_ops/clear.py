@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .._engine.report import Json
 from .._engine.sessions import Session, indexes_of
 from .._engine.transaction import Transaction
 from .._engine.views import look_at_all
 from .._host.namespaces import NoSuchNamespaceError
 from .._model.request import ClearRequest
 from .._model.rule import EGRESS
+from .._model.values import Json
 from .._plan import goals
 from .._plan.goals import Goal
 from .._store import directories, notes

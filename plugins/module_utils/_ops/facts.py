@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from .._engine import report
-from .._engine.report import Json
 from .._engine.sessions import indexes_of
 from .._engine.transaction import Transaction
 from .._engine.views import View
 from .._model.request import Target
+from .._model.values import Json
 from .._store import directories
 from . import progress
 

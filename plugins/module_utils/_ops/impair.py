@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._engine.report import Json
 from .._engine.sessions import Session, Sessions, indexes_of
 from .._engine.transaction import Transaction
 from .._engine.views import InterfaceId, View
 from .._model.request import Edit, ImpairRequest
+from .._model.values import Json
 from .._plan import goals
 from .._plan.goals import Goal
 from . import profile_halves

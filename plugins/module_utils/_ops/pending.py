@@ -13,14 +13,14 @@ from dataclasses import replace
 from typing import Any
 
 from .._engine import probe
-from .._engine.report import Json
 from .._engine.transaction import Transaction
 from .._engine.views import View, look_at_all
 from .._host import clock
 from .._model import change, options, request, units, values
-from .._model.errors import ChaosError, InputError, PartlyAppliedError, RefusedError
+from .._model.errors import ChaosError, PartlyAppliedError, RefusedError, about
 from .._model.request import OVERRIDDEN, ImpairRequest, Target
 from .._model.rule import BOTH, DEFAULT_LAYER, Pending, Rule, RuleKey, directions
+from .._model.values import Json
 from .._plan import goals
 from .._plan.goals import Goal
 from .._store import record
@@ -50,11 +50,9 @@ def _cutting(rules: Sequence[Json]) -> list[Json]:
 def _request(transaction: Transaction, given: Mapping[str, Any], everywhere: Sequence[View]) -> ImpairRequest:
     rules = given.get("rules", [])
     if not isinstance(rules, list) or not all(isinstance(rule, dict) for rule in rules):
-        message = "rules is not a list of rules. Put `- ` before each, and write it as for chaos_impair."
-        raise InputError(message, "rules", rules)
+        raise about("rules", " is not a list of rules. Put `- ` before each, and write it as for chaos_impair.", rules)
     if any("netns" in rule or "layer" in rule for rule in rules):
-        message = "rules: a change is within one layer of the host's own namespace. Remove `netns` and `layer`."
-        raise InputError(message, "rules")
+        raise about("rules", ": a change is within one layer of the host's own namespace. Remove `netns` and `layer`.")
     task = {"state": given.get("state"), "layer": given.get("layer", DEFAULT_LAYER)}
     overriding = request.read_impair({**task, "rules": []}).state == OVERRIDDEN
     routed = routes.routed(transaction, _cutting(rules) if overriding else rules)
@@ -137,7 +135,7 @@ def _read_undo(text: Any, name: str) -> Callable[[View], goals.Rules]:
     except (ValueError, TypeError, LookupError, RecursionError):
         records = [None]
     if not all(records):
-        raise InputError("undo is not what the step `verify` returned. Give that text unchanged.", "undo", text)
+        raise about("undo", " is not what the step `verify` returned. Give that text unchanged.", text)
     remembered: dict[int, list[Rule]] = {}
     for index, rule in (entry for found in records if found for entry in found.entries):
         remembered.setdefault(index, []).append(rule)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from .._engine.sessions import Session
 from .._engine.views import InterfaceId, look
 from .._model import profiles
-from .._model.errors import InputError
+from .._model.errors import about
 from .._model.ports import MARKS, PORT1, PORT2
 from .._model.request import Edit
 from .._model.rule import EGRESS, INGRESS, Match
@@ -48,10 +48,10 @@ def _check_once(session: Session, by_port: Mapping[str, Sequence[Edit]]) -> None
         return {(_goes_to_port2(port, edit.key.direction), edit.key.match) for edit in by_port[port] if edit.profile}
 
     if named and crossings(PORT1) & crossings(PORT2):
-        raise InputError(
-            "profile: port1 and port2 would both have one, so every packet would meet it twice. "
-            "A profile on one port covers both directions: use only port1, or clear the other port first.",
+        raise about(
             "profile",
+            ": port1 and port2 would both have one, so every packet would meet it twice. "
+            "A profile on one port covers both directions: use only port1, or clear the other port first.",
         )
 
 

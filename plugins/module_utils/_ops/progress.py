@@ -6,12 +6,12 @@ import time
 from collections.abc import Container, Mapping, Sequence
 
 from .._engine import report
-from .._engine.report import Json
 from .._engine.sessions import Session
 from .._engine.views import InterfaceId, View
 from .._host import clock
 from .._model.rule import Rule
 from .._model.units import MILLISECOND
+from .._model.values import Json
 from .._store import notes
 from .._store.notes import Note
 

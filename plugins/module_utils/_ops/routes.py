@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from .._engine.management import ManagementPath
-from .._engine.report import Json
 from .._engine.sessions import Session
 from .._engine.transaction import Transaction
 from .._host import logins
 from .._model import request, values
+from .._model.values import Json
 from .._netlink import routes, tunnels
 from .._netlink.links import Link
 

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._engine.report import Json
 from .._engine.transaction import Transaction
 from .._engine.views import InterfaceId, View
 from .._host import clock
-from .._model.errors import ChaosError, InputError
+from .._model.errors import ChaosError, about
 from .._model.request import REPLACED, Edit
 from .._model.rule import Rule, RuleKey, Scenario
 from .._model.units import MILLISECOND, format_duration
+from .._model.values import Json
 from .._plan import goals
 from .._plan.goals import Goal
 from .._scenario.script import Part, Script
@@ -90,9 +90,7 @@ class _Start:
         elapsed_ns = 0 if self._given_start_ns is None else now_ns - self.start_ns
         if timeline.length_ns and elapsed_ns >= timeline.length_ns:
             ago = format_duration(round(elapsed_ns, -6))
-            raise InputError(
-                f"start_at was {ago} ago on this host, so the scenario is over. Give a later one.", "start_at"
-            )
+            raise about("start_at", f" was {ago} ago on this host, so the scenario is over. Give a later one.")
         earlier = goals.baselines({key: view.rules[key]}, view.now_ns).get(key) if key in view.rules else None
         position, step, _again_ns = player.due(timeline, earlier, elapsed_ns, now_ns, view.state.link.frame_bytes)
         waits = [earlier.impairment] if earlier and (position.step < 0 or timeline[0]) else []
@@ -112,7 +110,7 @@ class _Start:
         start_ns = rule.scenario.start_ns if rule.scenario else 0
         deadline_ns = min(filter(None, (asked.deadline_ns, length_ns and start_ns + length_ns)), default=None)
         if deadline_ns is not None and deadline_ns <= start_ns:
-            raise InputError("expire counts from now, and would end the scenario before start_at. Give more.", "expire")
+            raise about("expire", " counts from now, and would end the scenario before start_at. Give more.")
         if not booking.running:
             self.notes[booking.token].deadline_ns = deadline_ns
         settings = {"exclude": asked.exclude, "priority": asked.priority, "management": asked.management}
@@ -143,7 +141,7 @@ class _Start:
 def start(transaction: Transaction, script: Script) -> Json:
     edits = impair.edits_by_interface(transaction, script.rule_keys)
     if sum(map(len, edits.values())) > MAX_SCENARIOS:
-        raise InputError(f"interface: a task starts at most {MAX_SCENARIOS} scenarios. Name fewer.", "interface")
+        raise about("interface", f": a task starts at most {MAX_SCENARIOS} scenarios. Name fewer.")
     transaction.warnings += [*script.rule_keys.warnings, *script.warnings]
     transaction.begin(edits, all_needed=True)
     task = _Start(transaction, script, edits)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._engine.report import Json
 from .._engine.sessions import Session
 from .._engine.transaction import Transaction
 from .._engine.views import View, look_at_all
@@ -13,7 +12,7 @@ from .._host import logins, namespaces
 from .._host.privilege import NET_ADMIN, has_capability
 from .._model import values
 from .._model.request import Target
-from .._model.values import read
+from .._model.values import Json, read
 from .._netlink import routes
 from . import facts
 

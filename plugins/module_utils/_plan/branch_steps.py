@@ -50,7 +50,7 @@ def _in_place(held: Branch, wanted: Branch, classid: int, frame_bytes: int) -> I
     """Limits shrink only once the packets that were let in under the old ones have left."""
     steps, queue = changes(held, wanted, classid), wanted.stack[-1]
     room = queue.settings.full_frames(frame_bytes) if isinstance(queue.settings, Fifo) else None
-    if not steps or room is None or held.stack[0].counters.get("backlog_packets", 0) <= room // 2:
+    if not steps or room is None or held.stack[0].counters["backlog_packets"] <= room // 2:
         yield from steps
         return
     roomy = with_room_of(held, wanted)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._model import options
 from .._model.divergence import KERNEL_REJECTED, KERNEL_ROUNDED, UNSUPPORTED, Divergence
-from .._model.errors import InputError
+from .._model.errors import about
 from .._model.impairment import MAX_PACKETS, Impairment
 from .._model.rule import Table
 from .._model.units import SECOND, format_duration, format_rate
@@ -24,18 +24,18 @@ def check_possible(impairment: Impairment, link: Link) -> None:
     rate, frame = sizing.bytes_per_second(impairment.rate_bps), link.frame_bytes
     burst = sizing.burst_bytes(impairment, frame)
     if burst < frame:
-        raise InputError(
-            f"burst: {burst} is smaller than a frame on {link.name}, so full frames would never pass. "
-            f"Give at least {frame} bytes.",
+        raise about(
             "burst",
+            f": {burst} is smaller than a frame on {link.name}, so full frames would never pass. "
+            f"Give at least {frame} bytes.",
             burst,
         )
     if burst > rate * _LONGEST_BURST_S:
         least = format_rate(8 * sizing.ceil_div(burst, _LONGEST_BURST_S))
-        raise InputError(
-            f"rate: {format_rate(impairment.rate_bps)} is too low for a burst of {burst} bytes on {link.name}. "
-            f"The minimum is {least}, or give a smaller burst.",
+        raise about(
             "rate",
+            f": {format_rate(impairment.rate_bps)} is too low for a burst of {burst} bytes on {link.name}. "
+            f"The minimum is {least}, or give a smaller burst.",
             format_rate(impairment.rate_bps),
         )
 

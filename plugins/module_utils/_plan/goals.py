@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._model import options
-from .._model.errors import InputError
+from .._model.errors import InputError, about
 from .._model.impairment import Impairment
 from .._model.request import MERGED, OVERRIDDEN, ClearRequest, Edit
 from .._model.rule import EGRESS, IMPAIR, INGRESS, MAX_MATCH_ITEMS, MAX_RULES, Pending, Rule, RuleKey, SshPeer
@@ -54,10 +54,9 @@ def _edited(base: Rule, edit: Edit, now_ns: int) -> Rule:
     given = options.combine(options.in_use(base.impairment), edit.given) if base.is_active else edit.given
     rule = replace(base, impairment=options.build(edit.prefix, given, edit.stated), **settings)
     if rule.management == IMPAIR and rule.deadline_ns is None and rule.is_active:
-        raise InputError(
-            f"{edit.prefix}management: 'impair' can lock you out, so the rule must end by itself. "
-            "Add `expire`, such as `expire: 5m`.",
+        raise about(
             f"{edit.prefix}management",
+            ": 'impair' can lock you out, so the rule must end by itself. Add `expire`, such as `expire: 5m`.",
             IMPAIR,
         )
     return rule

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._model.errors import ChaosError
+from .._model.values import Json
 from .._store import versions
-from .._store.versions import Document
 
 _FORMAT = 2
 
@@ -51,7 +51,7 @@ class Contents(NamedTuple):
     vocabulary: frozenset[str]
 
 
-def _from_format_1(stored: Document) -> Document:
+def _from_format_1(stored: Json) -> Json:
     """It had unconfirmed changes as jobs. Their handler moves them to the kernel, so they are due at once."""
     for job in stored["jobs"]:
         details = job["details"]

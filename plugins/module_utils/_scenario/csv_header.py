@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from .._model import units
-from .._model.errors import InputError
+from .._model.errors import InputError, TraceError
 from .._model.values import read
 
 TIME, RTT = "time", "rtt"
@@ -83,8 +83,8 @@ def _column(where: str, kind: str, candidates: Sequence[tuple[int, str, str]]) -
     if not valid:
         raise refusals[0]
     if len(valid) > 1:
-        raise InputError(
-            f"{where}: {valid[0].title!r} and {valid[1].title!r} both give the {kind}. Rename or remove one.", "trace"
+        raise TraceError(
+            f"{where}: {valid[0].title!r} and {valid[1].title!r} both give the {kind}. Rename or remove one."
         )
     return valid[0]
 
@@ -110,9 +110,7 @@ def header_in(where: str, line: str) -> Header | None:
         if TIME in found and len(found) > 1 and (delimiter != " " or len(found) == len(list(filter(None, titles)))):
             columns = {kind: _column(where, kind, candidates) for kind, candidates in found.items()}
             if RTT in columns and "delay" in columns:
-                raise InputError(
-                    f"{where}: there is a delay and a round trip. Rename or remove one of the two.", "trace"
-                )
+                raise TraceError(f"{where}: there is a delay and a round trip. Rename or remove one of the two.")
             used = {column.position for column in columns.values()}
             ignored = [title for position, title in enumerate(titles) if title and position not in used]
             return Header(delimiter, len(titles), columns, ignored)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._model import options, units
-from .._model.errors import InputError
+from .._model.errors import TraceError
 from .._model.values import read
 from . import timestamps
 from .csv_header import RTT, SCALES, TIME, Column, Header
@@ -131,10 +131,9 @@ class CsvTrace:
         if not "".join(row).strip() or _COMMENT.match(row[0]):
             return None
         if len(row) < self._needed or "".join(row[self._header.width :]).strip():
-            raise InputError(
+            raise TraceError(
                 f"{self._where} has {len(row)} cells, and the header {self._header.width}. "
-                "Give each row a cell for each column, and put quotes round a decimal comma.",
-                "trace",
+                "Give each row a cell for each column, and put quotes round a decimal comma."
             )
         return [read(f"{self._where}, {cells.title}", row[cells.position], cells.value) for cells in self._cells]
 
@@ -149,9 +148,7 @@ class CsvTrace:
                 if values:
                     yield values
         except csv.Error as error:
-            raise InputError(
-                f"{self._where}: {error}. Save the file as plain CSV, and close its quotes.", "trace"
-            ) from None
+            raise TraceError(f"{self._where}: {error}. Save the file as plain CSV, and close its quotes.") from None
 
     def rows(self) -> Iterator[tuple[int, list[float | None]]]:
         """Times count from the first row. A cell without a value is None."""
@@ -160,9 +157,7 @@ class CsvTrace:
             first = time if first is None else first
             at_ns = round((time or 0) - (first or 0))
             if at_ns < last_ns:
-                raise InputError(
-                    f"{self._where}: its time is before that of the row above. Sort the rows by time.", "trace"
-                )
+                raise TraceError(f"{self._where}: its time is before that of the row above. Sort the rows by time.")
             if self._halved is not None and (round_trip := values[self._halved]):
                 values[self._halved] = round_trip / 2
             last_ns = at_ns

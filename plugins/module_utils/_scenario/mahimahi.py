@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from .._model.errors import InputError
+from .._model.errors import TraceError
 from .._model.units import DAY, MILLISECOND
 from .._model.values import read
 from .._tc.stack import BUCKET_MS
@@ -38,7 +38,7 @@ def _times(source: str, lines: Iterable[tuple[int, str]]) -> Iterator[int]:
             continue
         if not last <= time <= _LAST_MS:
             problem = f"is before {last}. Sort the lines" if time < last else "is over 30 days. Count from 0"
-            raise InputError(f"{source} line {number}: {time} ms {problem}.", "trace", time)
+            raise TraceError(f"{source} line {number}: {time} ms {problem}.")
         last = time
         yield time
 

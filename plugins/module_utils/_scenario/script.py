@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from .._model import options, profiles, request, units, values
-from .._model.errors import ChaosError, InputError
+from .._model.errors import ChaosError, InputError, about
 from .._model.impairment import Impairment
 from .._model.rule import BOTH
 from .._model.values import invalid, read
@@ -95,14 +95,10 @@ def opened(source: str, path: object) -> Iterator[IO[bytes]]:
     try:
         status = Path(name).stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-            raise InputError(
-                f"{source}: {name!r} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Give one.", source, name
-            )
+            raise invalid(source, name, f"is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Give one.")
         file = Path(name).open("rb")  # noqa: SIM115
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"{source}: {name!r} cannot be read: {getattr(error, 'strerror', error)}. Check the path.", source, name
-        ) from None
+        raise invalid(source, name, f"cannot be read: {getattr(error, 'strerror', error)}. Check the path.") from None
     with file:
         yield file
 
@@ -130,14 +126,12 @@ class _Reader:
         before_ns, last_ns = (0, *last_times)[-2:]
         round_ns = read("duration", self._task["duration"], _TIME) if "duration" in self._task else None
         if round_ns is None and not (end_ns or last_ns):
-            raise InputError(
-                "duration is missing. A lone step does not say how long it lasts: give one such as 30s.", "duration"
-            )
+            raise about("duration", " is missing. A lone step does not say how long it lasts: give one such as 30s.")
         round_ns = (end_ns or 2 * last_ns - before_ns) if round_ns is None else round_ns
         if round_ns < _SHORTEST_ROUND_NS:
-            raise InputError(
-                f"duration: a round of {units.format_duration(round_ns)} is too short. Give 1ms or more.",
+            raise about(
                 "duration",
+                f": a round of {units.format_duration(round_ns)} is too short. Give 1ms or more.",
                 self._task.get("duration"),
             )
         if round_ns * (self._rounds or 1) > _LONGEST_NS:
@@ -151,7 +145,7 @@ class _Reader:
         prefix = f"steps[{position}]."
         written = values.present(prefix[:-1], item, _STEP_KEYS)
         if "at" not in written:
-            raise InputError(f"{prefix}at is missing. Give the time from the start, such as `at: 30s`.", f"{prefix}at")
+            raise about(f"{prefix}at", " is missing. Give the time from the start, such as `at: 30s`.")
         return _Step(
             prefix,
             read(f"{prefix}at", written["at"], _TIME),
@@ -163,18 +157,16 @@ class _Reader:
 
     def _steps(self, listed: object) -> tuple[list[_Step], int]:
         if not isinstance(listed, (list, tuple)) or not 0 < len(listed) <= MAX_STEPS:
-            raise InputError(
-                f"steps: this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace.",
-                "steps",
-                listed,
+            raise about(
+                "steps", f": this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace.", listed
             )
         steps = [self._step(position, item) for position, item in enumerate(listed)]
         for earlier, step in zip(steps, steps[1:]):
             if step.at_ns <= earlier.at_ns:
-                raise InputError(
-                    f"{step.prefix}at: {units.format_duration(step.at_ns)} is not after the step before it. "
-                    "Each time counts from the start, so put them in rising order.",
+                raise about(
                     f"{step.prefix}at",
+                    f": {units.format_duration(step.at_ns)} is not after the step before it. "
+                    "Each time counts from the start, so put them in rising order.",
                     units.format_duration(step.at_ns),
                 )
         marks_end = len(steps) > 1 and steps[-1].is_bare and "duration" not in self._task
@@ -223,7 +215,7 @@ class _Reader:
             given = {**given, "queue": survey.queue()}
         model = next((name for name in options.LOSS_MODELS if name != "loss" and given.get(name)), None)
         if model and survey.highest["loss"]:
-            raise InputError(f"{model} and the loss in {source} are two models of loss. Give only one.", model)
+            raise about(model, f" and the loss in {source} are two models of loss. Give only one.")
         used = [name for name in COLUMNS if survey.highest[name]]
         extremes = ({name: figures[name] for name in used} for figures in (survey.lowest, survey.highest))
         samples = {options.build("", {**given, **figures}, self._defaults): "" for figures in extremes}

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import IO, Any, Union
 
 from .._model import units
-from .._model.errors import InputError
+from .._model.errors import TraceError
 from .._model.impairment import MAX_PACKETS, Impairment, Queue
 from .._store.timeline import COLUMNS, Row
 from .._tc import sizing
@@ -33,7 +33,7 @@ def recognise(source: str, file: IO[str]) -> Trace:
     lines = iter(functools.partial(file.readline, _LONGEST_LINE), "")
     for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
         if "\0" in line:
-            raise InputError(f"{source} is not UTF-8 text. Unpack it, or save it as CSV in UTF-8.", "trace")
+            raise TraceError(f"{source} is not UTF-8 text. Unpack it, or save it as CSV in UTF-8.")
         if _ONE_NUMBER.fullmatch(line):
             return Mahimahi(source, enumerate(itertools.chain([line], lines), number))
         header = csv_header.header_in(f"{source} line {number}", line)
@@ -42,10 +42,9 @@ def recognise(source: str, file: IO[str]) -> Trace:
         kind, unit = csv_header.kind_and_unit(line) or (csv_header.TIME, "")
         if kind != csv_header.TIME and not re.search(r"\w\s+\w", unit):
             break
-    raise InputError(
+    raise TraceError(
         f"{source} is neither a mahimahi trace nor CSV with a header that names a time column and one of delay, rtt, "
-        "jitter, loss and rate. Start it like `time (s),delay (ms),rate (mbit/s)`.",
-        "trace",
+        "jitter, loss and rate. Start it like `time (s),delay (ms),rate (mbit/s)`."
     )
 
 
@@ -84,7 +83,7 @@ class Survey:
         rows = self._every_row()
         held = next(rows, None)
         if not held:
-            raise InputError(f"{self._source} has no rows, or none after time 0. Give it some.", "trace")
+            raise TraceError(f"{self._source} has no rows, or none after time 0. Give it some.")
         for row in rows:
             if row[0] == held[0]:
                 self.repeats += 1
@@ -97,7 +96,7 @@ class Survey:
                 yield held
             held = row
         if len(self._empty) == len(self._positions):
-            raise InputError(f"{self._source} has times and no values. Fill in its {self._trace.columns[0]}.", "trace")
+            raise TraceError(f"{self._source} has times and no values. Fill in its {self._trace.columns[0]}.")
         yield held
 
     def rows(self) -> Iterator[Row]:
@@ -105,7 +104,7 @@ class Survey:
         while batch := list(itertools.islice(rows, 4096)):
             self.count += len(batch)
             if self.count > MAX_ROWS:
-                raise InputError(f"{self._source} has more than {MAX_ROWS} steps. Shorten it, or thin it out.", "trace")
+                raise TraceError(f"{self._source} has more than {MAX_ROWS} steps. Shorten it, or thin it out.")
             _times, *columns, _bases, stalls = zip(*batch)
             self.stalls = self.stalls or any(stalls)
             for name, values in zip(COLUMNS, columns):

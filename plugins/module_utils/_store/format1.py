@@ -17,12 +17,12 @@ from .._model.drop import FILTER, FLOW, NTH, QUOTA, WINDOW, Drop, Flow, Quota, W
 from .._model.impairment import DISTRIBUTIONS, Impairment, Queue
 from .._model.rule import IMPAIR, REFUSE, Match, Resources, Rule, RuleKey, Scenario, Table
 from .._model.units import MILLISECOND
+from .._model.values import Json
 from .._netlink.links import Link
 from .._tc import drop_class, htb, stack, tbf
 from .._tc.netem import Netem
 from .._tc.objects import UNLIMITED, Branch, Program, Settings, Tree
 from . import handles, rule_records, table_files
-from .versions import Document
 
 # The marks of a tbf and of a netem. Those of a root also count its deadline in steps, on a dial of 62 days.
 _DIAL, _STEP_NS, _IMPAIRS_MANAGEMENT = (1 << 28) - 1, 20 * MILLISECOND, 1 << 28
@@ -106,20 +106,20 @@ def _with_drop(rule: Rule, filters: tuple[Program, ...]) -> Rule:
     )
 
 
-def _match(stored: Document) -> Match:
+def _match(stored: Json) -> Match:
     found: dict[str, Any] = {
         key: tuple(items if key == "proto" else map(tuple, items)) for key, items in stored.items()
     }
     return Match(**found)
 
 
-def _bare_rule(stored: Document, key: RuleKey) -> Rule:
+def _bare_rule(stored: Json, key: RuleKey) -> Rule:
     exclude = tuple(map(_match, stored["exclude"]))
     impairment = options.parsed(stored.get("options", {}))
     return Rule(key, impairment, exclude, stored["priority"], stored["management"], stored["deadline_ns"])
 
 
-def _rule(stored: Document, tree: Tree, link: Link) -> Rule:
+def _rule(stored: Json, tree: Tree, link: Link) -> Rule:
     rule = _bare_rule(stored, RuleKey(match=_match(stored["match"]), layer=stored["layer"]))
     branch, filters = tree.branches.get(stored["slot"], Branch()), None
     if stored["slot"] in handles.DROP_CLASSES:
@@ -134,7 +134,7 @@ def _rule(stored: Document, tree: Tree, link: Link) -> Rule:
     return _with_drop(rule, filters) if filters else rule
 
 
-def _document(entries: dict[int, Rule], spared: list[Document], classifier_crc: int) -> Document:
+def _document(entries: dict[int, Rule], spared: list[Json], classifier_crc: int) -> Json:
     tables = (table for rule in entries.values() for one in rule.history() for table in one.resources.tables)
     return {
         "rules": [{"class": minor, **rule_records.encode(rule)} for minor, rule in entries.items()],
@@ -144,12 +144,12 @@ def _document(entries: dict[int, Rule], spared: list[Document], classifier_crc: 
     }
 
 
-def of_htb(stored: Document, tree: Tree, link: Link) -> Document:
+def of_htb(stored: Json, tree: Tree, link: Link) -> Json:
     entries = {item["slot"]: _rule(item, tree, link) for item in stored["rules"]}
     return _document(entries, stored["spared"], stored["classifier_crc"])
 
 
-def of_root(tree: Tree, link: Link, now_ns: int) -> Document:
+def of_root(tree: Tree, link: Link, now_ns: int) -> Json:
     """Migrates a lone rule whose stack is the root. Its deadline is the time nearest to now that the dial shows."""
     mark, earliest = _mark(tree.branches[0].stack[0].settings), now_ns // _STEP_NS - _DIAL // 2
     deadline_ns = (earliest + ((mark & _DIAL) - 1 - earliest) % _DIAL) * _STEP_NS if mark & _DIAL else None

@@ -18,10 +18,11 @@ from .._bpf import classic
 from .._model import options, values
 from .._model.errors import InputError, UnknownKeyError
 from .._model.rule import EVERYTHING, Rule, SshPeer
+from .._model.values import Json
 from .._netlink.links import Link
 from .._tc.objects import HTB, Program, Tree
 from . import format1, handles, rule_records, versions
-from .versions import Document, NewerFormatError
+from .versions import NewerFormatError
 
 FORMAT = 2
 # All that this release can read. A runner that lacks some of it is replaced.
@@ -58,7 +59,7 @@ def checksum(programs: Sequence[Program]) -> int:
     return zlib.crc32(b"".join(program.code for program in programs))
 
 
-def to_document(record: Record) -> Document:
+def to_document(record: Record) -> Json:
     rules = (one for _minor, rule in record.entries for one in rule.history())
     tables = {table.id: table for rule in rules for table in rule.resources.tables}
     return {
@@ -76,9 +77,7 @@ def _peer(stored: object) -> SshPeer:
     return SshPeer(given["address"], values.integer(0, 65535)(given["port"]), bool(given["inbound"]))
 
 
-def from_document(
-    document: Any, direction: str, what: str, migrate: Callable[[Document], Document] = dict
-) -> Record | None:
+def from_document(document: Any, direction: str, what: str, migrate: Callable[[Json], Json] = dict) -> Record | None:
     """Reads a record, or returns None for one that is damaged."""
     number = values.integer(NO_CLASS, 2**32)
     try:

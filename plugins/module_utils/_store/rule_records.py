@@ -14,9 +14,8 @@ from .._model import match, options, values
 from .._model.rule import (
     DEFAULT_LAYER,
     EVERYTHING,
-    IMPAIR,
+    MANAGEMENT,
     REFUSE,
-    SPARE,
     Pending,
     Resources,
     Rule,
@@ -24,8 +23,8 @@ from .._model.rule import (
     Scenario,
     Table,
 )
+from .._model.values import Json
 from .._tc.objects import BFIFO, NETEM, PLUG, TBF
-from .versions import Document
 
 KEYS = (
     *("match", "layer", "options", "exclude", "priority", "management", "deadline_ns", "earlier"),
@@ -33,7 +32,7 @@ KEYS = (
 )
 
 _NUMBER = values.integer(-(2**63), 2**63)
-_MANAGEMENT = values.choice(REFUSE, SPARE, IMPAIR)
+_MANAGEMENT = values.choice(*MANAGEMENT)
 _STEPPED_KIND = values.choice(TBF, NETEM, PLUG, BFIFO)
 
 
@@ -41,7 +40,7 @@ def encode_bytes(data: bytes) -> str:
     return binascii.b2a_base64(data, newline=False).decode()
 
 
-def encode_table(table: Table) -> Document:
+def encode_table(table: Table) -> Json:
     return {**vars(table), "entries": encode_bytes(array("h", table.entries).tobytes())}
 
 
@@ -51,7 +50,7 @@ def decode_table(stored: object) -> Table:
     return Table(values.text(given["name"]), _NUMBER(given["id"]), entries, _NUMBER(given["written_entries"]))
 
 
-def encode(rule: Rule) -> Document:
+def encode(rule: Rule) -> Json:
     """Leaves out what is at its default. Tables are large and shared, so it has only their ids."""
     pending, resources = rule.pending, rule.resources
     stored = {

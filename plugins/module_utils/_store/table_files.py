@@ -8,7 +8,7 @@ import stat
 from pathlib import Path
 
 from .._model import tables
-from .._model.errors import InputError
+from .._model.errors import InputError, about
 from .._model.impairment import DISTRIBUTIONS
 from .._model.options import TABLE_NAME
 from .._model.rule import Table
@@ -40,8 +40,9 @@ def from_file(name: str, path: Path) -> Table:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-            message = f"distribution: {path} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Make it one."
-            raise InputError(message, "distribution", name)
+            raise about(
+                "distribution", f": {path} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Make it one.", name
+            )
         return _parsed(name, str(path), path.read_bytes())
     except OSError as error:
         known = ", ".join((*DISTRIBUTIONS, *operator_names()))

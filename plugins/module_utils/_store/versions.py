@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._model.errors import UnsupportedError
-
-Document = dict[str, Any]
+from .._model.values import Json
 
 
 class NewerFormatError(UnsupportedError):
@@ -18,7 +17,7 @@ class NewerFormatError(UnsupportedError):
         self.newer = newer
 
 
-def current(document: Any, what: object, migrations: Sequence[Callable[[Document], Document]] = ()) -> Document:
+def current(document: Any, what: object, migrations: Sequence[Callable[[Json], Json]] = ()) -> Json:
     """Brings a document to the present format. The first migration leads from format 1 to 2, and so on.
 
     Raises ValueError if it has no format at all.

@@ -21,7 +21,7 @@ class Fifo(Settings):
     in_bytes: bool = False
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> str:  # type: ignore[override]
         return BFIFO if self.in_bytes else PFIFO
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:

@@ -28,9 +28,7 @@ _QUANTUM_BYTES = 65536
 
 @dataclass(frozen=True)
 class Htb(Settings):
-    @property
-    def kind(self) -> str:
-        return HTB
+    kind = HTB
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
         return (encode(),)

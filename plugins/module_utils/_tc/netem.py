@@ -73,9 +73,7 @@ class Netem(Settings):
     table: Table = field(default=NO_TABLE, compare=False)
     packet_overhead: int = field(default=0, compare=False)
 
-    @property
-    def kind(self) -> str:
-        return NETEM
+    kind = NETEM
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
         return (_encode_with_table(self, self.table, changing),)

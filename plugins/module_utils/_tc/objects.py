@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+from .._netlink import tc
 from .._netlink.links import Link
+from .._netlink.messages import Reply
 
 TBF, NETEM, PFIFO, BFIFO, HTB, PLUG, BLACKHOLE = "tbf", "netem", "pfifo", "bfifo", "htb", "plug", "blackhole"
 # What the ingress hook does: nothing, send packets to the ifb, or send them to an ifb that is gone.
@@ -18,9 +20,7 @@ UNLIMITED = 2**42
 class Settings:
     """The settings of a qdisc. The file of each kind has a subclass."""
 
-    @property
-    def kind(self) -> str:
-        raise NotImplementedError
+    kind: ClassVar[str]
 
     def payloads(self, changing: bool) -> tuple[bytes | None, ...]:
         """Returns the options of each message that makes such a qdisc, or that changes one in place."""
@@ -45,7 +45,11 @@ class Qdisc:
     handle: int
     parent: int
     settings: Settings | None = None
-    counters: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
+    reply: Reply | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def counters(self) -> dict[str, int]:
+        return tc.counters(self.reply)
 
     def satisfies(self, wanted: Settings | None) -> bool:
         return self.settings.satisfies(wanted) if self.settings else wanted is None

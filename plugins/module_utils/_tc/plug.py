@@ -20,9 +20,7 @@ class Plug(Settings):
     limit: int | None = None
     stalled: bool = False
 
-    @property
-    def kind(self) -> str:
-        return PLUG
+    kind = PLUG
 
     def payloads(self, changing: bool) -> tuple[bytes | None, ...]:
         """Each message is one command, and the one that makes the qdisc takes none."""

@@ -157,4 +157,4 @@ def sizes(branch: Branch, impairment: Impairment, frame_bytes: int) -> tuple[int
 
 def residence_ns(qdiscs: Iterable[Qdisc]) -> int:
     """Returns how long the last packet that entered takes to leave, at worst."""
-    return sum(one.settings.residence_ns(one.counters.get("backlog_bytes", 0)) for one in qdiscs if one.settings)
+    return sum(one.settings.residence_ns(one.counters["backlog_bytes"]) for one in qdiscs if one.settings)

@@ -39,9 +39,7 @@ class Tbf(Settings):
     burst_bytes: int = field(compare=False)
     mtu: int = field(default=0, compare=False)
 
-    @property
-    def kind(self) -> str:
-        return TBF
+    kind = TBF
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
         return (encode(self),)

@@ -12,9 +12,9 @@ from ...module_utils._model.change import APPLY, CONFIRM, DEFAULT_WITHIN_NS, REV
 from ...module_utils._model.divergence import FOREIGN_STATE
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.units import SECOND
-from ...module_utils._model.values import choice
+from ...module_utils._model.values import Json, choice
 from . import link_jobs, site_jobs, sites, status, variables
-from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, some
+from .job import FleetJob, FleetPlan, InventoryContext, Surveys, some
 from .run_store import HOST_PLAN, QUERY, RunStore
 
 REHEARSE = "rehearse"

@@ -7,8 +7,8 @@ from typing import Any
 from ...module_utils._model.change import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
 from ...module_utils._model.request import OVERRIDDEN
 from ...module_utils._model.rule import DEFAULT_LAYER
+from ...module_utils._model.values import Json
 from .. import backend_dispatch
-from .job import Json
 
 
 class Own:

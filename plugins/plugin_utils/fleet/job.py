@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._model.errors import InputError
-
-Json = dict[str, Any]
+from ...module_utils._model.values import Json
 
 _MOST_NAMED = 10
 

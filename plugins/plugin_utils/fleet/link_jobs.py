@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils._model import options, profiles, request, values
-from ...module_utils._model.errors import InputError
+from ...module_utils._model.errors import InputError, about
 from ...module_utils._model.options import LOSS_MODELS
 from ...module_utils._model.rule import BOTH, DEFAULT_LAYER, EGRESS, INGRESS
-from ...module_utils._model.values import read
+from ...module_utils._model.values import Json, read
 from . import links, placement, variables
-from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, require_playing, some
+from .job import FleetJob, FleetPlan, InventoryContext, Surveys, require_playing, some
 from .links import DeclaredLink
 from .placement import Placement, Problem, Spot
 from .variables import PREFIX
@@ -44,9 +44,7 @@ class _LinkJob(FleetJob):
         own = [link for link in self._links if self._ways(link)]
         if not own or (not self._all and len(own) < len(self._links)):
             ends = {end.host: None for link in self._links if link not in own for end in link.ends}
-            raise InputError(
-                f"chaos_from: {sender!r} is no endpoint of the link. Use one of {some(ends)}.", "chaos_from", sender
-            )
+            raise values.invalid("chaos_from", sender, f"is no endpoint of the link. Use one of {some(ends)}.")
         self._links = own
 
     def _ways(self, link: DeclaredLink) -> list[int]:
@@ -66,9 +64,7 @@ def _halves(given: Json, own_profiles: object) -> list[Json]:
     explicit = {key: value for key, value in given.items() if key not in ("profile", "uplink")}
     if "profile" not in given:
         if "uplink" in given:
-            raise InputError(
-                "uplink does nothing without chaos_profile. Add that, or remove it.", "uplink", given["uplink"]
-            )
+            raise about("uplink", " does nothing without chaos_profile. Add that, or remove it.", given["uplink"])
         return [explicit, explicit]
     displaced = LOSS_MODELS if explicit.keys() & set(LOSS_MODELS) else ()
     halves = [
@@ -85,9 +81,7 @@ class Impair(_LinkJob):
     def __init__(self, context: InventoryContext) -> None:
         super().__init__(context)
         if self._all:
-            raise InputError(
-                "chaos_link: 'all' is only for repair and status. Name each link to impair.", "chaos_link", links.ALL
-            )
+            raise about("chaos_link", ": 'all' is only for repair and status. Name each link to impair.", links.ALL)
         given = _given(context, variables.LINK_OPTIONS)
         if not given.keys() & {"profile", *options.OPTIONS}:
             listed = ", ".join(PREFIX + name for name in (*options.EFFECTS, "profile"))

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._model import values
-from ...module_utils._model.errors import InputError
-from ...module_utils._model.values import read
+from ...module_utils._model.errors import about
+from ...module_utils._model.values import Json, read
 from . import variables
-from .job import InventoryContext, Json, some
+from .job import InventoryContext, some
 
 ALL = "all"
 CONTROLLER_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -88,41 +88,37 @@ def _address(value: object) -> str:
 
 def _required(path: str, written: Json, key: str) -> str:
     if key not in written:
-        raise InputError(f"{path}.{key} is missing. Add it.", f"{path}.{key}")
+        raise about(f"{path}.{key}", " is missing. Add it.")
     return read(f"{path}.{key}", written[key], _name)
 
 
 def _endpoint(path: str, value: object) -> LinkEnd:
     readers = {"interface": _interface, "address": _address}
-    written = variables.present(path, {"host": value} if isinstance(value, str) else value, ("host", *readers))
+    written = values.present(path, {"host": value} if isinstance(value, str) else value, ("host", *readers))
     given = {key: read(f"{path}.{key}", written[key], reader) for key, reader in readers.items() if key in written}
     return LinkEnd(_required(path, written, "host"), **given)
 
 
 def _via(path: str, value: object, hosts: Sequence[str]) -> tuple[str, dict[str, str]]:
-    written = variables.present(path, value if isinstance(value, Mapping) else {"host": value}, ("host", "interfaces"))
+    written = values.present(path, value if isinstance(value, Mapping) else {"host": value}, ("host", "interfaces"))
     host = _required(path, written, "host")
     if host in hosts:
-        raise InputError(
-            f"{path}: {host!r} is an endpoint. Name a host between the two, or leave `via` out.", path, host
-        )
-    facing = variables.present(f"{path}.interfaces", written.get("interfaces", {}), hosts)
+        raise values.invalid(path, host, "is an endpoint. Name a host between the two, or leave `via` out.")
+    facing = values.present(f"{path}.interfaces", written.get("interfaces", {}), hosts)
     return host, {end: read(f"{path}.interfaces.{end}", name, _interface) for end, name in facing.items()}
 
 
 def _link(path: str, value: object) -> DeclaredLink:
-    written = variables.present(path, value, ("name", "endpoints", "via"))
+    written = values.present(path, value, ("name", "endpoints", "via"))
     name = _required(path, written, "name")
     if name.lower() == ALL:
-        raise InputError(f"{path}.name: {name!r} stands for every link. Choose another.", f"{path}.name", name)
+        raise values.invalid(f"{path}.name", name, "stands for every link. Choose another.")
     ends, listed = f"{path}.endpoints", written.get("endpoints")
     if not isinstance(listed, list) or len(listed) != 2:
-        raise InputError(
-            f"{ends} is not a list of two. Write each like `{{host: web1, interface: eth1}}`.", ends, listed
-        )
+        raise about(ends, " is not a list of two. Write each like `{host: web1, interface: eth1}`.", listed)
     first, second = (_endpoint(f"{ends}[{at}]", end) for at, end in enumerate(listed))
     if first.host == second.host:
-        raise InputError(f"{ends}: both are on {first.host}. Name two hosts.", ends, listed)
+        raise about(ends, f": both are on {first.host}. Name two hosts.", listed)
     if "via" not in written:
         return DeclaredLink(name, (first, second))
     return DeclaredLink(name, (first, second), *_via(f"{path}.via", written["via"], (first.host, second.host)))
@@ -134,9 +130,7 @@ def declared(context: InventoryContext) -> dict[str, DeclaredLink]:
     for path, row in variables.rows(context, "links"):
         link = _link(path, row)
         if links.setdefault(link.name.lower(), link) != link:
-            raise InputError(
-                f"{path}.name: two different links are called {link.name!r}. Rename one.", f"{path}.name", link.name
-            )
+            raise about(f"{path}.name", f": two different links are called {link.name!r}. Rename one.", link.name)
     return links
 
 
@@ -147,14 +141,12 @@ def chosen(context: InventoryContext, default: str | None = None) -> tuple[list[
     written = context.variable("link")
     names = read("chaos_link", (default or []) if written is None else written, values.items)
     if not names:
-        raise InputError(
-            f"chaos_link is missing. Name a link, as in `-e chaos_link=edge`. {known}", "chaos_link", written
-        )
+        raise about("chaos_link", f" is missing. Name a link, as in `-e chaos_link=edge`. {known}", written)
     if [name.lower() for name in names] == [ALL]:
         return list(links.values()), True
     for name in names:
         if name.lower() not in links:
-            raise InputError(f"chaos_link: {name!r} is no link. {known}", "chaos_link", name)
+            raise values.invalid("chaos_link", name, f"is no link. {known}")
     return [links[name] for name in dict.fromkeys(map(str.lower, names))], False
 
 

@@ -13,10 +13,9 @@ from ...module_utils._host import namespaces
 from ...module_utils._model import values
 from ...module_utils._model.change import APPLY, CONFIRM, REVERT, SURVEY, VERIFY
 from ...module_utils._model.errors import InputError
-from ...module_utils._model.values import read
+from ...module_utils._model.values import Json, read
 from . import coordinator, impairers
 from .coordinator import REHEARSE
-from .job import Json
 from .run_store import HOST_PLAN, QUERY, RunStore
 
 _NOTHING_TO_DO = {"skipped": True, "msg": "This host has nothing to do in this step."}

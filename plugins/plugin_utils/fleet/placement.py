@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
 
-from .job import Json, Surveys, some
+from ...module_utils._model.values import Json
+from .job import Surveys, some
 from .links import DeclaredLink, LinkEnd, controller_at
 
 UNREACHABLE, MISSING, OFF_PATH = "unreachable", "missing", "off-path"

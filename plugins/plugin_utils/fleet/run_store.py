@@ -14,8 +14,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._model.values import Json
 from .. import run_cache
-from .job import FleetJob, Json
+from .job import FleetJob
 
 QUERY, HOST_PLAN = "query", "host_plan"
 

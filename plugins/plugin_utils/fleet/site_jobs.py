@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from ...module_utils._model import request, values
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.rule import SPARE
-from ...module_utils._model.values import read
+from ...module_utils._model.values import Json, read
 from . import sites, variables
-from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, require_playing, some
+from .job import FleetJob, FleetPlan, InventoryContext, Surveys, require_playing, some
 from .sites import PARTITION, WAN, Members
 
 _PRIORITIES = {WAN: -100, PARTITION: 100}

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import ip_address
 
-from ...module_utils._model import options, profiles, units, values
-from ...module_utils._model.errors import InputError
+from ...module_utils._model import options, profiles, values
+from ...module_utils._model.errors import InputError, about
 from ...module_utils._model.match import read_match
 from ...module_utils._model.rule import MAX_MATCH_ITEMS, MAX_RULES
-from ...module_utils._model.values import read
+from ...module_utils._model.values import Json, read
 from . import variables
-from .job import InventoryContext, Json, some
+from .job import InventoryContext, some
 
 WAN, PARTITION = "wan", "partition"
 PATHS, SIDES, _ADDRESSES = "chaos_wan_paths", "chaos_partition_sides", "chaos_host_addresses"
@@ -27,27 +26,22 @@ def _sites(path: str, value: object, context: InventoryContext) -> list[str]:
     names = read(path, value, values.items)
     for name in names:
         if name not in context.groups:
-            close = difflib.get_close_matches(name.lower(), context.groups, 1)
-            remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of {some(context.groups)}."
-            raise InputError(f"{path}: {name!r} is no inventory group. {remedy}", path, name)
+            remedy = values.suggestion(name, context.groups) or f"Use one of {some(context.groups)}."
+            raise values.invalid(path, name, f"is no inventory group. {remedy}")
     if not 0 < len(names) <= MAX_RULES:
-        raise InputError(f"{path} names {len(names)} sites. Give from 1 to {MAX_RULES}.", path, value)
+        raise about(path, f" names {len(names)} sites. Give from 1 to {MAX_RULES}.", value)
     return names
 
 
 def _figures(path: str, written: Json, own_profiles: object) -> tuple[Json, Json]:
     """The clean options of the way out and of the way back."""
     variables.require_units(f"{path}.", written)
-    given = options.read_options(f"{path}.", written, merging=False)
-    if "rtt" in written:
-        if "delay" in written:
-            raise InputError(f"{path}: rtt and delay are two ways to say the same. Give only one.", path, written)
-        given["delay"] = read(f"{path}.rtt", written["rtt"], units.duration(units.DAY)) // 2
+    given = profiles.read_figures(path, written)
     if "profile" in written:
         profile = profiles.find(f"{path}.profile", written["profile"], own_profiles)
         return profile.under(given, upload=True), profile.under(given, upload=False)
     if not given:
-        raise InputError(f"{path} has no impairment. Give it one, such as `rtt: 80ms`.", path, written)
+        raise about(path, " has no impairment. Give it one, such as `rtt: 80ms`.", written)
     return given, given
 
 
@@ -58,13 +52,11 @@ def _ways(path: str, written: Json, context: InventoryContext) -> Iterator[tuple
         yield from (((sender, receiver), 0) for sender, receiver in itertools.product(*ends))
         return
     if "between" not in written or written.keys() & {"from", "to"}:
-        raise InputError(
-            f"{path} needs either `between: [eu, us]`, or both `from` and `to`. Give one of the two.", path, written
-        )
+        raise about(path, " needs either `between: [eu, us]`, or both `from` and `to`. Give one of the two.", written)
     path = f"{path}.between"
     names = _sites(path, written["between"], context)
     if len(names) < 2:
-        raise InputError(f"{path} names one site. Give two, or `[{names[0]}, {names[0]}]` for within it.", path, names)
+        raise about(path, f" names one site. Give two, or `[{names[0]}, {names[0]}]` for within it.", names)
     for first, second in itertools.combinations(names, 2):
         yield (first, second), 0
         if first != second:
@@ -76,7 +68,7 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
     own_profiles = context.variable("profiles")
     found: dict[Pair, dict[bool, tuple[str, Json]]] = {}
     for path, row in variables.rows(context, "wan_paths"):
-        written = variables.present(path, row, ("between", "from", "to", "rtt", "profile", *options.OPTIONS))
+        written = values.present(path, row, ("between", "from", "to", "rtt", "profile", *options.OPTIONS))
         figures = _figures(path, written, own_profiles)
         for pair, way in _ways(path, written, context):
             first, earlier = found.setdefault(pair, {}).setdefault("from" in written, (path, figures[way]))
@@ -91,7 +83,7 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
         table[pair] = options.formatted(options.build(f"{path}.", given, top))
     for site, count in Counter(sender for sender, _receiver in table).most_common(1):
         if count > MAX_RULES:
-            raise InputError(f"{PATHS}: {site} has paths to {count} sites. The limit is {MAX_RULES}.", PATHS, site)
+            raise about(PATHS, f": {site} has paths to {count} sites. The limit is {MAX_RULES}.", site)
     return table
 
 
@@ -103,15 +95,11 @@ def read_sides(context: InventoryContext) -> dict[str, list[str]]:
     else:
         sides = [] if written is None else read(path, written, values.items)
     if len(set(sides)) < 2:
-        raise InputError(
-            f'{path} needs two sides or more. Write it like [eu, us], or [db1, "all:!db1"].', path, written
-        )
+        raise about(path, ' needs two sides or more. Write it like [eu, us], or [db1, "all:!db1"].', written)
     members = {side: context.matching(side) if side else [] for side in sides}
     for side, hosts in members.items():
         if not hosts:
-            raise InputError(
-                f"{path}: {side!r} matches no host. Give a host, a group or a pattern of them.", path, side
-            )
+            raise values.invalid(path, side, "matches no host. Give a host, a group or a pattern of them.")
     return members
 
 
@@ -120,9 +108,7 @@ def site_of_each(path: str, members: Members) -> dict[str, str]:
     for site, hosts in members.items():
         for host in hosts:
             if found.setdefault(host, site) != site:
-                raise InputError(
-                    f"{path}: {host} is in both {found[host]!r} and {site!r}. Put it in only one.", path, host
-                )
+                raise about(path, f": {host} is in both {found[host]!r} and {site!r}. Put it in only one.", host)
     return found
 
 

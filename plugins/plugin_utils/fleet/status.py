@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...module_utils._model import options
 from ...module_utils._model.rule import DEFAULT_LAYER, EGRESS, INGRESS
 from ...module_utils._model.units import SECOND
+from ...module_utils._model.values import Json
 from . import links, placement, sites
-from .job import FleetJob, FleetPlan, InventoryContext, Json, Surveys, some
+from .job import FleetJob, FleetPlan, InventoryContext, Surveys, some
 from .placement import UNREACHABLE, Placement, Problem, Spot
 
 CLEAN, IMPAIRED, SCOPED, FOREIGN, NOT_APPLICABLE = "clean", "impaired", "scoped", "foreign", "not-applicable"

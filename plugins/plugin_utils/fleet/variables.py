@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 import yaml
 
-from ...module_utils._model import values
-from ...module_utils._model.errors import InputError
+from ...module_utils._model.errors import InputError, about
 from ...module_utils._model.request import IMPAIR_KEYS, RULE_KEYS
 from ...module_utils._model.rule import EVERYTHING
 from ...module_utils._model.values import read
@@ -42,10 +41,10 @@ def structured(path: str, value: Any) -> Any:
     try:
         return yaml.safe_load(value)
     except yaml.YAMLError:
-        raise InputError(
-            f"{path}: {value[:80]!r} is not whole. `-e name=value` ends a value at a space, "
-            f"""so write `-e '{{"{path}": ...}}'`.""",
+        raise about(
             path,
+            f": {value[:80]!r} is not whole. `-e name=value` ends a value at a space, "
+            f"""so write `-e '{{"{path}": ...}}'`.""",
             value,
         ) from None
 
@@ -55,8 +54,8 @@ def require_units(prefix: str, written: Mapping[str, Any]) -> None:
     for name in _TIMES:
         path, number = prefix + name, str(written.get(name, "")).strip()
         if re.fullmatch(r"\+?[0-9.,]+(e[+-]?[0-9]+)?", number) and re.search("[1-9]", number):
-            raise InputError(
-                f"{path}: {number!r} needs a unit. Write {number}ms or {number}s, with no space.", path, written[name]
+            raise about(
+                path, f": {number!r} needs a unit. Write {number}ms or {number}s, with no space.", written[name]
             )
 
 
@@ -80,14 +79,10 @@ def rows(context: InventoryContext, name: str) -> Iterator[tuple[str, Any]]:
     path = PREFIX + name
     for table in context.tables(name):
         if not isinstance(table, list):
-            raise InputError(f"{path} is not a list. Put `- ` before each entry.", path, table)
+            raise about(path, " is not a list. Put `- ` before each entry.", table)
         if len(table) > MAX_ROWS:
-            raise InputError(f"{path}: {len(table)} entries are too many. Give at most {MAX_ROWS}.", path, table)
+            raise about(path, f": {len(table)} entries are too many. Give at most {MAX_ROWS}.", table)
         yield from ((f"{path}[{at}]", row) for at, row in enumerate(table) if row is not None)
-
-
-def present(path: str, written: object, known: Collection[str]) -> dict[str, Any]:
-    return {key: value for key, value in values.read_mapping(path, written, known).items() if value is not None}
 
 
 def refuse_slips(typed: Collection[str]) -> None:
@@ -97,15 +92,9 @@ def refuse_slips(typed: Collection[str]) -> None:
         if not variable.lower().startswith(PREFIX) or variable.removeprefix(PREFIX) in _KNOWN:
             continue
         if name in vars(EVERYTHING):
-            raise InputError(
-                f"""{variable} is not a variable. Write `-e '{{"chaos_match": {{"{name}": ...}}}}'`.""", variable
-            )
+            raise about(variable, f""" is not a variable. Write `-e '{{"chaos_match": {{"{name}": ...}}}}'`.""")
         if name in IMPAIR_KEYS and name not in _KNOWN:
-            raise InputError(
-                f"{variable} is not a variable of the playbooks. Remove it, or use chaos_impair.", variable
-            )
+            raise about(variable, " is not a variable of the playbooks. Remove it, or use chaos_impair.")
         close = difflib.get_close_matches(name, _KNOWN, 1, cutoff=0.8)
         if close:
-            raise InputError(
-                f"{variable} is not a variable. Did you mean `{PREFIX}{close[0]}`? If not, rename it.", variable
-            )
+            raise about(variable, f" is not a variable. Did you mean `{PREFIX}{close[0]}`? If not, rename it.")
