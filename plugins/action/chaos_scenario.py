@@ -7,10 +7,9 @@ import json
 from pathlib import Path
 
 from ansible.errors import AnsibleError
-from ansible.values import invalid
 
 from ..module_utils._model.errors import InputError
-from ..module_utils._model.values import Json, read, text
+from ..module_utils._model.values import Json, invalid, read, text
 from ..module_utils._scenario import script
 from ..plugin_utils import run_cache
 from ..plugin_utils.action import ChaosAction

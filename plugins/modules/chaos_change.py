@@ -42,6 +42,9 @@ options:
   layer:
     description: For V(apply), the layer of the rules. The default is V(default).
     type: raw
+  profiles:
+    description: For V(apply), as for M(chaos.network.chaos_impair).
+    type: raw
   undo:
     description: For V(revert), RV(undo), with which even a confirmed change goes back.
     type: raw

@@ -29,3 +29,14 @@ def test_the_namespace_goes_with_its_process(host, network, step, direction):
     # A veth goes with the namespace of its other end.
     processes.wait_until(lambda: "outside" not in witness.links(host), timeout_s=10)
     processes.wait_until(lambda: not processes.runners(host))
+
+
+def test_an_endless_ingress_scenario_and_its_ifb_go_with_their_interface(host):
+    steps = [{"at": 0, "rate": "1mbit"}, {"at": "100ms", "rate": "2mbit"}]
+    api.scenario(interface="eth0", direction="ingress", steps=steps, repeat="forever")
+    time.sleep(0.3)
+
+    host.ip("link del eth0")
+
+    processes.wait_until(lambda: not processes.runners(host))
+    assert not [name for name in witness.links(host) if name.startswith("chaos-")]

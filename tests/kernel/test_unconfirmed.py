@@ -212,6 +212,46 @@ def test_a_cut_that_comes_back_spares_whom_it_spared(host):
 
 
 @own
+def test_a_cut_that_is_undone_after_its_removal_was_confirmed_spares_whom_it_spared(host):
+    host.ip("address add 10.1.0.1/24 dev eth0")
+    api.impair(
+        interface="eth0", drop={"nth": 1}, management="spare", controller=api.Controller(onward={"10.1.0.9": [22]})
+    )
+    apply(state="overridden")
+    undo = step("verify")["undo"]
+    step("confirm")
+
+    step("revert", undo=undo)
+
+    assert [peer["address"] for peer in api.clear(interface="eth0", layer="none")["spared"]] == ["10.1.0.9"]
+
+
+@own
+@pytest.mark.parametrize("write", [0, 1])
+def test_a_confirmation_whose_writer_is_killed_is_finished_on_every_interface(host, write):
+    def confirm():
+        with faults.before_each("write", lambda number: number == write and os.kill(os.getpid(), signal.SIGKILL)):
+            step("confirm")
+
+    apply(rule("1mbit"), rule("2mbit", "eth1"), within="3s")
+
+    assert processes.exit_codes(confirm) == [-signal.SIGKILL]
+
+    settle(host)
+    assert [summaries(name) for name in ("eth0", "eth1")] == [{"default": "rate 1mbit"}, {"default": "rate 2mbit"}]
+
+
+@own
+def test_taking_a_change_back_leaves_other_interfaces_as_someone_has_changed_them(host):
+    api.impair(**rule("1mbit", "eth1"))
+    top = witness.stack(host, "eth1")[0]
+    host.tc(f"qdisc change dev eth1 parent {top['parent']} handle {top['handle']} tbf rate 5mbit burst 10k limit 10k")
+
+    with witness.untouched(host):
+        assert not step("revert")["changed"]
+
+
+@own
 def test_a_foreign_root_is_refused(host):
     host.tc("qdisc add dev eth0 root handle 7: pfifo")
 

@@ -64,7 +64,7 @@ class Device:
         self.qdiscs[new.parent] = new
         child = self.qdiscs.get(new.handle | 1)
         if isinstance(new.settings, Tbf) and child and isinstance(child.settings, Fifo):
-            self.qdiscs[child.parent] = replace(child, settings=replace(child.settings, limit=new.settings.limit_bytes))
+            self.qdiscs[child.parent] = replace(child, settings=replace(child.settings, limit=new.settings.limit))
 
     def qdisc(self, action, new):
         old = self.qdiscs.get(new.parent)

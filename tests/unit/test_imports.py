@@ -3,6 +3,7 @@
 import ast
 import collections
 import graphlib
+import importlib
 
 import pytest
 
@@ -100,6 +101,11 @@ def test_no_two_classes_share_a_name():
     assert {name: found for name, found in files.items() if len(found) > 1} == {}
 
 
+@pytest.mark.parametrize("file", [file for file in TREES if file.startswith("plugins.")])
+def test_every_plugin_loads(file):
+    assert importlib.import_module(f"ansible_collections.chaos.network.{file}")
+
+
 def test_every_deferred_name_is_a_file():
     assert DEFERRED - TREES.keys() == set()
 
@@ -112,5 +118,5 @@ def test_no_import_of_a_name_loads_a_deferred_file_at_the_start(module):
 def test_the_runner_has_what_its_handlers_import_before_the_code_is_deleted():
     loaded = loaded_with(f"{CORE}.api", *FOR_RUNNER)
     assert OURS[f"{CORE}._ops.handlers"] <= loaded.keys()
-    playing = (f"{CORE}._ops.{name}" for name in ("expire", "player", "format1_jobs"))
+    playing = (f"{CORE}._ops.{name}" for name in ("handlers", "player", "format1_jobs"))
     assert {(file, name) for file in playing for name in OURS[file] - loaded.keys()} == set()

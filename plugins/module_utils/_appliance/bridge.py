@@ -16,7 +16,7 @@ from .._host.privilege import NET_ADMIN, has_capability, lacks_net_admin
 from .._model import values
 from .._model.controller import UNKNOWN, Controller
 from .._model.errors import ChaosError, PartlyAppliedError
-from .._model.ports import MARKS, PORTS
+from .._model.ports import BINDINGS, PORTS
 from .._model.values import Json
 from .._netlink import devices, links
 from .._netlink.devices import Settings
@@ -44,7 +44,7 @@ _BRIDGE = {
 # Linux never forwards.
 _PORT = {**_NO_IPV6, "master": BRIDGE, "port.learning": 0, "port.group_fwd_mask": 0xFFFD, "up": True}
 _BUNDLING = re.compile(r"offload\.(rx-.*[gl]ro.*|tx-.*segmentation|tx-gso-(list|partial))")
-_ALTNAMES = [f"altname.{name}" for name in (*PORTS, *MARKS.values())]
+_ALTNAMES = [f"altname.{name}" for name in (*PORTS, *BINDINGS.values())]
 # What a kernel may be built without.
 _OPTIONAL = (*_NO_IPV6, "bridge.vlan_filtering", "bridge.mcast_snooping")
 
@@ -95,7 +95,7 @@ def _wanted(port: str, link: Link, held: Settings, mtu: int | None) -> Settings:
         **_PORT,
         **({"mtu": mtu} if mtu else {}),
         **dict.fromkeys(filter(_BUNDLING.fullmatch, held), False),
-        **{f"altname.{name}": True for name in (port, MARKS[port]) if name != link.name},
+        **{f"altname.{name}": True for name in (port, BINDINGS[port]) if name != link.name},
     }
 
 

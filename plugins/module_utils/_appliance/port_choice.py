@@ -8,12 +8,12 @@ from typing import Any
 
 from .._engine.management import ManagementPath
 from .._engine.sessions import Session
-from .._host import ethtool
+from .._host import ethtool, logins
 from .._model import values
 from .._model.controller import Controller
 from .._model.errors import RefusedError
 from .._model.ports import PORTS, check_order
-from .._netlink import devices
+from .._netlink import routes
 from .._netlink.links import Link
 from .._ops.ports import describe
 
@@ -56,7 +56,8 @@ def _check_spare(session: Session, link: Link, others: list[Link]) -> None:
     upper = next((other for other in others if other.lower == link.index and other.kind != "veth"), None)
     if upper:
         raise RefusedError(f"{link.name} carries {upper.name}. Remove that, or choose a spare interface.")
-    addresses = devices.addresses(session.netlink, link.index)
+    own = (one for one in routes.addresses(session.netlink) if one.index == link.index)
+    addresses = [logins.formatted(one.address) for one in own if one.scope != routes.LINK_SCOPE]
     if addresses:
         raise RefusedError(
             f"{link.name} has the address {addresses[0]}, so something uses it. Remove the address and whatever "

@@ -32,11 +32,11 @@ class ManagementPath:
         if session.is_own:
             for login in logins.current(controller.ssh_port):
                 self._add_login(login)
-            self._add_onward(controller)
+            self._add_downstream(controller)
 
     def _add_login(self, login: logins.Login) -> None:
         """Adds the way back of a login. A container can inherit one to its host, whose address it does not have."""
-        owners = routes.owners_of(self._netlink, login.local)
+        owners = {one.index for one in routes.addresses(self._netlink, login.local)}
         if not owners and not routes.is_local(self._netlink, login.local):
             return
         peer = logins.formatted(login.peer)
@@ -66,7 +66,7 @@ class ManagementPath:
             hops = (through and look_up(through)) or look_up()
         return {*hops, Hop(through)} if through else hops
 
-    def _add_onward(self, controller: Controller) -> None:
+    def _add_downstream(self, controller: Controller) -> None:
         addresses = _addresses(controller.onward)
         for host, ports in controller.onward.items():
             for address in addresses.get(host, ()):

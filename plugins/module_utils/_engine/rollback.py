@@ -32,7 +32,7 @@ def _write(changes: Sequence[Change]) -> None:
 
 
 def _unrestored(rule: Rule, reason: str) -> Rule:
-    return Rule(rule.key, earlier=rule.baseline, unrestored=reason[:500])
+    return Rule(rule.key, earlier=Rule(rule.key, rule.impairment), unrestored=reason[:500])
 
 
 def _one_by_one(first: View, goal: Goal) -> Iterator[str]:

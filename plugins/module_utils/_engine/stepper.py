@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from .._model.errors import ChaosError
-from .._model.rule import Rule, RuleKey
+from .._model.rule import INGRESS, Rule, RuleKey
 from .._model.units import SECOND
-from .._netlink import tc
+from .._netlink import links, tc
 from .._netlink.connection import Netlink
 from .._netlink.messages import Reply
 from .._plan import branch_steps
@@ -28,7 +28,7 @@ from .views import View
 from .writer import Writer
 
 # The record of a tree, and its classes by minor number.
-Glance = tuple[tuple[Program, ...], Mapping[int, Reply]]
+TreeDump = tuple[tuple[Program, ...], Mapping[int, Reply]]
 
 
 def _limit(qdisc: Qdisc) -> int:
@@ -49,15 +49,17 @@ class Stepper:
         qdiscs = (replace(one, settings=Plug(0)) if one.kind == PLUG else one for one in held.branch.stack)
         self._held = held.branch._replace(stack=tuple(qdiscs))
 
-    def glance(self, netlink: Netlink) -> Glance:
+    def dump(self, netlink: Netlink) -> TreeDump:
+        if self._direction == INGRESS and not links.find_link(netlink, self.link.index):
+            return (), {}
         device, root = Writer(netlink, self._state).device(self._direction), self._classid & ~0xFFFF
         record = snapshot.programs(tc.list_filters(netlink, device, root, handles.RECORD_CHAIN), handles.RECORD_CHAIN)
         return record, {reply["handle"] & 0xFFFF: reply for reply in tc.list_classes(netlink, device, root)}
 
-    def is_current(self, glance: Glance) -> bool:
+    def is_current(self, dump: TreeDump) -> bool:
         """Whether its class is still its own, so that no step lands on a rule that has taken the scenario's place."""
-        reply = glance[1].get(self._classid & 0xFFFF)
-        return glance[0] == self._record and bool(reply and htb.decode_class(reply.get("TCA_OPTIONS", b"")).ours)
+        reply = dump[1].get(self._classid & 0xFFFF)
+        return dump[0] == self._record and bool(reply and htb.decode_class(reply.get("TCA_OPTIONS", b"")).ours)
 
     def _netem(self, old: Netem, new: Netem, rule: Rule, number: int) -> Netem:
         """Spares netem what would only lower its own limit, since a change restarts its model of loss and its seed.
@@ -79,13 +81,13 @@ class Stepper:
             tuple(Qdisc(old.kind, old.handle, old.parent, carried_over(old.settings, new)) for old, new in pairs), rate
         )
 
-    def _roomy(self, wanted: Branch, glance: Glance, now_ns: int) -> Branch:
+    def _roomy(self, wanted: Branch, dump: TreeDump, now_ns: int) -> Branch:
         """Lets a queue shrink only once the packets that were let in under the old size have had time to leave."""
         queue = wanted.stack[-1]
         held, room = _limit(self._held.stack[-1]), _limit(queue)
         is_due = self.shrinks_ns is not None and now_ns >= self.shrinks_ns
         shrinks = room < held and not is_due and not isinstance(queue.settings, Netem)
-        waiting = tc.counters(glance[1][self._classid & 0xFFFF])["backlog_bytes"] if shrinks else 0
+        waiting = tc.counters(dump[1][self._classid & 0xFFFF])["backlog_bytes"] if shrinks else 0
         if waiting <= room // 2:
             self.shrinks_ns = None
             return wanted
@@ -95,8 +97,8 @@ class Stepper:
         larger = replace(queue.settings, limit=min(held, room + waiting))  # type: ignore[type-var]
         return wanted._replace(stack=(*wanted.stack[:-1], replace(queue, settings=larger)))
 
-    def write(self, netlink: Netlink, rule: Rule, number: int, glance: Glance, now_ns: int) -> None:
-        wanted, writer = self._roomy(self._wanted(rule, number), glance, now_ns), Writer(netlink, self._state)
+    def write(self, netlink: Netlink, rule: Rule, number: int, dump: TreeDump, now_ns: int) -> None:
+        wanted, writer = self._roomy(self._wanted(rule, number), dump, now_ns), Writer(netlink, self._state)
         for step in branch_steps.changes(self._held, wanted, self._classid):
             if not _is_held(step, writer.write(self._direction, step, echo=True)):
                 raise ChaosError("The kernel does not hold what was just written to it.")

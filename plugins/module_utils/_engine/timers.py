@@ -13,7 +13,8 @@ from pathlib import Path
 
 from .._host import clock
 from .._model.errors import ChaosError, PartlyAppliedError
-from .._model.rule import Rule
+from .._model.rule import Pending, Rule
+from .._model.units import SECOND
 from .._plan.goals import first_deadline_ns
 from .._runner import schedule
 from .._runner.journal import Job
@@ -21,7 +22,7 @@ from .._store import directories
 from .._store.timeline import Timeline
 from .views import InterfaceId
 
-EXPIRE, SCENARIO = "expire", "scenario"
+EXPIRE, SCENARIO, CONFIRM = "expire", "scenario", "confirm"
 
 RulesByInterface = Mapping[InterfaceId, list[Rule]]
 
@@ -73,7 +74,10 @@ def armed(
         playing = ((one, rule.scenario.token) for one in wanted for rule in wanted[one] if rule.scenario)
         _start_players(handlers, ((one, token, timelines[token]) for one, token in playing if token in timelines))
     timed = [one for one in held if first_deadline_ns(held[one] + wanted[one])]
-    _set(handlers, {one: held[one] + wanted[one] for one in timed})
+    old, new = ({rule.next_deadline_ns for one in timed for rule in rules[one]} for rules in (held, wanted))
+    # Timers that cannot be kept stop only a call that brings a deadline, and never one that heals.
+    with contextlib.suppress(*(() if new - old - {None} else (ChaosError,))):
+        _set(handlers, {one: held[one] + wanted[one] for one in timed})
     left = None
     try:
         yield
@@ -85,3 +89,15 @@ def armed(
         # The jobs above do no harm if this fails: they are only early.
         with contextlib.suppress(ChaosError):
             _set(handlers, {one: left[one] for one in timed} if left else {})
+
+
+@contextlib.contextmanager
+def confirming(handlers: schedule.Handlers, interfaces: Iterable[InterfaceId], pending: Pending) -> Iterator[None]:
+    """Has the runner finish a confirmation of several trees, should its writer be killed between two of them."""
+    details = {"indexes": [index for _session, index in interfaces], "deadline_ns": pending.deadline_ns}
+    job = Job(CONFIRM, pending.name, min(clock.now_ns() + SECOND, pending.deadline_ns - SECOND), details)
+    schedule.update(handlers, [job])
+    try:
+        yield
+    finally:
+        schedule.update(handlers, drop=[job.key])

@@ -39,7 +39,7 @@ class Transaction(Sessions):
         self.views: list[View] = []
         self.changes: list[Change] = []
         self.warnings: list[str] = []
-        self._handlers = handlers
+        self.handlers = handlers
         self._preparation = Preparation(controller)
         self.management_path = self._preparation.management_path
 
@@ -94,10 +94,13 @@ class Transaction(Sessions):
         named = list(map(self._preparation.divergences, self.changes, self.views))
         return {**report.result(self.changes, self.views, named, self.check_mode), "warnings": self._warnings()}
 
-    def go_back(self, rules_of: Callable[[View], goals.Rules]) -> list[str]:
-        """Ends rules and puts earlier ones back, with no guard and no rollback. Returns why any could not be."""
-        wanted = {view.id: Goal(rules_of(view)) for view in self.views}
-        with self._timers(wanted, {}):
+    def go_back(self, goal_of: Callable[[View], Goal], with_timers: bool = True) -> list[str]:
+        """Ends rules and puts earlier ones back, with no guard and no rollback. Returns why any could not be.
+
+        The runner needs no timers, since it keeps its own job. So a full disk holds up no expiry.
+        """
+        wanted = {view.id: goal_of(view) for view in self.views}
+        with self._timers(wanted, {}) if with_timers else contextlib.nullcontext():
             return rollback.restore(self.views, wanted)
 
     def remove_orphans(self, session: Session) -> bool:
@@ -127,7 +130,7 @@ class Transaction(Sessions):
         held = {view.id: list(view.rules.values()) for view in self.views}
         after = {interface: list(goal.rules.values()) for interface, goal in wanted.items()}
         if timelines or any(map(goals.first_deadline_ns, (*held.values(), *after.values()))):
-            return timers.armed(self._handlers, held, after, timelines)
+            return timers.armed(self.handlers, held, after, timelines)
         return contextlib.nullcontext()
 
     def _all_or_nothing(self) -> dict[InterfaceId, View]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._host import clock
+from .._model.errors import ChaosError
 from .._model.rule import EGRESS, INGRESS, Rule, RuleKey, SshPeer
 from .._plan import goals
 from .._plan.readback import read_state
 from .._store import record
+from .._store.versions import NewerFormatError
 from .._tc.objects import State
 from . import snapshot
 from .sessions import Session
@@ -69,8 +71,17 @@ def look(ids: Iterable[InterfaceId]) -> list[View]:
     return [view for session, indexes in grouped for view in _views(session, snapshot.take(session.netlink, indexes))]
 
 
-def look_at_all(session: Session) -> list[View]:
-    return look((session, link.index) for link in session.interfaces())
+def look_at_all(session: Session, refusals: list[ChaosError] | None = None) -> list[View]:
+    """Reads every interface. With `refusals`, one that a later release has written goes there and stops no other."""
+    views = []
+    for state in snapshot.take(session.netlink, [link.index for link in session.interfaces()]):
+        try:
+            views += _views(session, [state])
+        except NewerFormatError as error:
+            if refusals is None:
+                raise
+            refusals.append(error)
+    return views
 
 
 def look_again(views: Iterable[View]) -> list[View]:

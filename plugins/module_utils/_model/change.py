@@ -11,7 +11,7 @@ from .errors import about
 SURVEY, APPLY, VERIFY, CONFIRM, REVERT = "survey", "apply", "verify", "confirm", "revert"
 _KEYS = {
     SURVEY: ("detail", "interface", "toward"),
-    APPLY: ("name", "within", "rules", "state", "layer"),
+    APPLY: ("name", "within", "rules", "state", "layer", "profiles"),
     VERIFY: ("name", "within"),
     CONFIRM: ("name",),
     REVERT: ("name", "undo"),

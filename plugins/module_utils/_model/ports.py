@@ -13,7 +13,7 @@ from typing import Any
 from .errors import RefusedError
 
 PORT1, PORT2 = PORTS = ("port1", "port2")
-MARKS = {port: f"chaos-{port}" for port in PORTS}
+BINDINGS = {port: f"chaos-{port}" for port in PORTS}
 
 
 def check_order(ports: Mapping[str, Mapping[str, Any]]) -> None:

@@ -103,7 +103,7 @@ class Scenario(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """Marks a rule as one of the `size` of an unconfirmed change, which goes back to `earlier` at its deadline."""
+    """Says that a rule is one of the `size` of an unconfirmed change, which goes back to `earlier` at its deadline."""
 
     name: str
     deadline_ns: int
@@ -134,14 +134,6 @@ class Rule:
     @property
     def is_active(self) -> bool:
         return bool(self.scenario) or self.impairment != NO_IMPAIRMENT
-
-    @property
-    def baseline(self) -> Rule | None:
-        """The rule that a caller could set again: under a scenario, the one that it goes back to."""
-        rule = self.earlier if self.scenario else self
-        if not (rule and rule.is_active):
-            return None
-        return replace(rule, pending=None) if rule.pending else rule
 
     @property
     def next_deadline_ns(self) -> int | None:
@@ -175,6 +167,7 @@ class Rule:
             not match.vlan,
             self.key.layer,
             sum(last - first + 1 for first, last in match.port + match.src_port + match.dst_port),
+            sum(last - first + 1 for first, last in match.dscp),
             len(match.proto),
             match,
         )

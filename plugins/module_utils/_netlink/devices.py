@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._host import ethtool, logins
+from .._host import ethtool
 from .._model.errors import KernelError
-from . import links, routes
+from . import links
 from .connection import CREATE, EXCLUSIVE, Netlink
 from .library import Layout
 from .links import UP, Link
@@ -44,12 +44,6 @@ def _group(settings: Mapping[str, Any], group: str) -> Settings:
 def add_bridge(netlink: Netlink, name: str) -> None:
     values = {"IFLA_IFNAME": name, "IFLA_LINKINFO": nest(IFLA_INFO_KIND="bridge")}
     netlink.write(Request(_LINK, links.NEW, values, CREATE | EXCLUSIVE))
-
-
-def addresses(netlink: Netlink, index: int) -> list[str]:
-    """Lists the addresses of a device that reach beyond its link."""
-    found = (one for one in routes.addresses(netlink) if one.index == index and one.scope != routes.LINK_SCOPE)
-    return [logins.formatted(one.address) for one in found]
 
 
 def read(netlink: Netlink, index: int) -> Settings:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from .._model.errors import KernelError
-from .._model.ports import MARKS
+from .._model.ports import BINDINGS
 from .connection import CREATE, Netlink
 from .library import Layout
 from .messages import Reply, Request, nest
@@ -50,7 +50,7 @@ class Link(NamedTuple):
     @property
     def port(self) -> str | None:
         """`port1` or `port2` where an appliance has bound this device."""
-        return next((port for port, mark in MARKS.items() if mark in self.altnames), None)
+        return next((port for port, altname in BINDINGS.items() if altname in self.altnames), None)
 
 
 def _link(reply: Reply) -> Link:

@@ -67,6 +67,7 @@ def _encoded(layout: Layout, values: _Nest) -> bytes:
     return bytes(message.data)
 
 
+@functools.lru_cache(maxsize=512)
 def pack(layout: Layout, **values: Any) -> bytes:
     """Encodes the content of an attribute, such as the options of a qdisc."""
     return _encoded(layout, nest(**values))[_ATTRIBUTE.size :]

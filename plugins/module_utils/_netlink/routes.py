@@ -84,19 +84,14 @@ def default_hops(netlink: Netlink) -> set[Hop]:
     return {hop for route in routes if (route["dst_len"], route["type"]) == (0, _UNICAST) for hop in _hops(route, None)}
 
 
-def addresses(netlink: Netlink) -> Iterator[Address]:
-    for reply in netlink.dump(Request(_ADDRESS, _GET_ADDRESS, {})):
-        if reply["family"] in _FAMILIES:
-            address = packed(reply.get("IFA_LOCAL") or reply.get("IFA_ADDRESS"))
+def addresses(netlink: Netlink, only: bytes = b"") -> Iterator[Address]:
+    """Lists the addresses of all devices, or `only` where they have that one."""
+    for reply in netlink.dump(
+        Request(_ADDRESS, _GET_ADDRESS, {"family": _family(only) if only else 0}), containing=only
+    ):
+        address = reply["family"] in _FAMILIES and packed(reply.get("IFA_LOCAL") or reply.get("IFA_ADDRESS"))
+        if address and only in (b"", address):
             yield Address(reply["index"], address, reply["prefixlen"], reply["scope"])
-
-
-def owners_of(netlink: Netlink, address: bytes) -> set[int]:
-    """Finds the devices that have this address."""
-    replies = netlink.dump(Request(_ADDRESS, _GET_ADDRESS, {"family": _family(address)}), containing=address)
-    return {
-        reply["index"] for reply in replies if packed(reply.get("IFA_LOCAL") or reply.get("IFA_ADDRESS")) == address
-    }
 
 
 def is_local(netlink: Netlink, address: bytes) -> bool:

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-from .._engine.sessions import Session, indexes_of
+from .._engine.sessions import indexes_of
 from .._engine.transaction import Transaction
 from .._engine.views import look_at_all
 from .._host.namespaces import NoSuchNamespaceError
+from .._model.errors import ChaosError, PartlyAppliedError
 from .._model.request import ClearRequest
 from .._model.rule import EGRESS
 from .._model.values import Json
 from .._plan import goals
 from .._plan.goals import Goal
 from .._store import directories, notes
-
-
-def _targets(session: Session, patterns: tuple[str, ...] | None) -> tuple[list[int], list[str]]:
-    """Returns the ifindexes, and the patterns that found nothing."""
-    if patterns is None:
-        return [view.state.link.index for view in look_at_all(session) if view.state.has_ours], []
-    found = session.find(patterns)
-    return indexes_of(found.values()), [pattern for pattern, matched in found.items() if not matched]
 
 
 def clear(transaction: Transaction, request: ClearRequest) -> Json:
@@ -30,7 +23,11 @@ def clear(transaction: Transaction, request: ClearRequest) -> Json:
     except NoSuchNamespaceError:
         transaction.warnings.append(f"netns: {netns!r} does not exist. There is nothing to clear.")
         return transaction.commit(lambda _view: Goal({}))
-    indexes, missing = _targets(session, patterns)
+    found, refusals = session.find(patterns or ()), list[ChaosError]()
+    ours = (
+        (view.state.link for view in look_at_all(session, refusals) if view.state.has_ours) if patterns is None else ()
+    )
+    indexes, missing = indexes_of([ours, *found.values()]), [name for name, matched in found.items() if not matched]
     transaction.warnings += [f"{session.missing(name)} There is nothing to clear." for name in missing]
     held = {view.state.link.index: view.unexpired for view in transaction.begin([(session, one) for one in indexes])}
     had_orphans = bool(missing or patterns is None) and transaction.remove_orphans(session)
@@ -42,4 +39,10 @@ def clear(transaction: Transaction, request: ClearRequest) -> Json:
 
     if not transaction.check_mode and directories.all_notes():
         notes.forget(session.identity, is_cleared)
+    if refusals:
+        raise (
+            PartlyAppliedError(f"{refusals[0]} The other interfaces were cleared.")
+            if result["changed"]
+            else refusals[0]
+        )
     return {**result, "changed": result["changed"] or had_orphans}

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from .._engine import report, resources
 from .._engine.transaction import Transaction
 from .._engine.views import View
+from .._host import clock
 from .._model import options, request
-from .._model.rule import Pending, Rule, RuleKey, SshPeer
+from .._model.rule import EGRESS, Pending, Rule, RuleKey, SshPeer
 from .._plan import goals
 from .._plan.goals import Goal
 from .._runner.journal import Job
 
 UNCONFIRMED = "unconfirmed"
-
-
-def is_change(details: Any) -> bool:
-    """Whether this is how format 1 wrote a change, in a job or as `undo`."""
-    keys = {"ifindex", "earlier", "earlier_deadline_ns", "written", "written_deadline_ns"}
-    return "overtaken" in details and "deadline_ns" in details and all(set(one) == keys for one in details["entries"])
 
 
 def _fingerprints(view: View) -> dict[RuleKey, int]:
@@ -33,32 +28,41 @@ def _fingerprints(view: View) -> dict[RuleKey, int]:
     return {key: zlib.crc32(json.dumps({**written[key], "interface": ""}, sort_keys=True).encode()) for key in written}
 
 
-def _earlier(entry: Mapping[str, Any], now_ns: int) -> Rule:
+def _earlier(entry: Mapping[str, Any]) -> Rule:
     ((_target, (edit,)),) = request.read_impair(entry["earlier"]).entries
     rule = Rule(edit.key, options.build("", edit.given, ()), **edit.settings, deadline_ns=entry["earlier_deadline_ns"])
-    origin_ns = resources.window_origin_ns(rule.impairment, None, now_ns)
+    origin_ns = resources.window_origin_ns(rule.impairment, None, clock.now_ns())
     return replace(rule, resources=rule.resources._replace(window_origin_ns=origin_ns))
 
 
-def marked(name: str, details: Mapping[str, Any], view: View) -> goals.Rules:
-    """Returns the rules of an interface, with those that the change wrote marked as its own."""
-    rules, found, entries = view.unexpired, _fingerprints(view), details["entries"]
+def read_change(name: str, details: Mapping[str, Any]) -> Callable[[View], Goal]:
+    """Reads a job's details or `undo`. The goal of an interface has the rules that the change wrote as pending."""
+    entries = [
+        (one["ifindex"], _earlier(one), one["written"], one["written_deadline_ns"]) for one in details["entries"]
+    ]
     # A change that a later task has overtaken, or that was not written whole, can only go back.
-    size = len(entries) + (details["overtaken"] or any(entry["written"] is None for entry in entries))
-    for entry in (entry for entry in entries if entry["ifindex"] == view.state.link.index):
-        earlier = _earlier(entry, view.now_ns)
-        rule = rules.get(earlier.key) or Rule(earlier.key)
-        has_run_out = not rule.is_active and (entry["written_deadline_ns"] or view.now_ns + 1) <= view.now_ns
-        is_as_written = has_run_out or entry["written"] in (None, found.get(rule.key, 0))
-        if is_as_written and not rule.scenario and not (view.state.egress.foreign and rule.key.direction == "egress"):
-            pending = Pending(name, details["deadline_ns"], size, earlier if earlier.is_active else None)
-            rules[rule.key] = replace(rule, pending=pending)
-    return rules
+    size = len(entries) + (details["overtaken"] or any(entry[2] is None for entry in entries))
+    pending, peers = (
+        Pending(name, details["deadline_ns"], size, None),
+        tuple(SshPeer(**one) for one in details["peers"]),
+    )
+
+    def goal(view: View) -> Goal:
+        rules, found = view.unexpired, _fingerprints(view)
+        for _index, earlier, written, deadline_ns in (entry for entry in entries if entry[0] == view.state.link.index):
+            rule = rules.get(earlier.key) or Rule(earlier.key)
+            has_run_out = not rule.is_active and (deadline_ns or view.now_ns + 1) <= view.now_ns
+            is_foreign = view.state.egress.foreign and rule.key.direction == EGRESS
+            if (has_run_out or written in (None, found.get(rule.key, 0))) and not (rule.scenario or is_foreign):
+                rules[rule.key] = replace(
+                    rule, pending=pending._replace(earlier=earlier if earlier.is_active else None)
+                )
+        return Goal(rules, peers=peers)
+
+    return goal
 
 
 def take_over(transaction: Transaction, jobs: Sequence[Job]) -> None:
     (job,) = jobs
-    session = transaction.open(None)
-    transaction.begin({(session, entry["ifindex"]) for entry in job.details["entries"]})
-    peers = tuple(SshPeer(**peer) for peer in job.details["peers"])
-    transaction.commit(lambda view: Goal(marked(job.name, job.details, view), peers=peers))
+    transaction.begin({(transaction.open(None), entry["ifindex"]) for entry in job.details["entries"]})
+    transaction.commit(read_change(job.name, job.details))

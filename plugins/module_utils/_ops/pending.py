@@ -1,25 +1,26 @@
 """Changes that go back by themselves unless they are confirmed.
 
-Each rule of such a change is marked in its record, with the rule that it replaced. A later task that sets or clears a
-rule takes its mark away, and so has the last word. They are made only in our own namespace, and within one layer.
+Each rule of such a change is `pending` in its record, with the rule that it replaced. A later task that sets or clears
+the rule takes that away, and so has the last word. They are made only in our own namespace, and within one layer.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._engine import probe
+from .._engine import probe, timers
 from .._engine.transaction import Transaction
 from .._engine.views import View, look_at_all
 from .._host import clock
 from .._model import change, options, request, units, values
 from .._model.errors import ChaosError, PartlyAppliedError, RefusedError, about
 from .._model.request import OVERRIDDEN, ImpairRequest, Target
-from .._model.rule import BOTH, DEFAULT_LAYER, Pending, Rule, RuleKey, directions
+from .._model.rule import BOTH, DEFAULT_LAYER, Pending, Rule, SshPeer, directions
 from .._model.values import Json
 from .._plan import goals
 from .._plan.goals import Goal
@@ -28,11 +29,6 @@ from .._tc.objects import NETEM
 from . import format1_jobs, impair, routes
 
 _BRIEF = ("interface", "direction", "layer", "summary", "predicted")
-
-
-def _marks(view: View) -> Iterator[tuple[Rule, Pending]]:
-    """Yields the rules of unconfirmed changes, overdue or not."""
-    return ((rule, rule.pending) for rule in view.rules.values() if rule.pending)
 
 
 def _cutting(rules: Sequence[Json]) -> list[Json]:
@@ -53,7 +49,7 @@ def _request(transaction: Transaction, given: Mapping[str, Any], everywhere: Seq
         raise about("rules", " is not a list of rules. Put `- ` before each, and write it as for chaos_impair.", rules)
     if any("netns" in rule or "layer" in rule for rule in rules):
         raise about("rules", ": a change is within one layer of the host's own namespace. Remove `netns` and `layer`.")
-    task = {"state": given.get("state"), "layer": given.get("layer", DEFAULT_LAYER)}
+    task = {"state": given.get("state"), "layer": given.get("layer", DEFAULT_LAYER), "profiles": given.get("profiles")}
     overriding = request.read_impair({**task, "rules": []}).state == OVERRIDDEN
     routed = routes.routed(transaction, _cutting(rules) if overriding else rules)
     parsed = request.read_impair({**task, "rules": list(routed)})
@@ -63,8 +59,10 @@ def _request(transaction: Transaction, given: Mapping[str, Any], everywhere: Seq
 
 def _check_alone(name: str, layer: str | None, everywhere: Sequence[View], touched: Sequence[View]) -> None:
     """Refuses a change on top of one that may yet go back, since the outcome would differ from host to host."""
-    rivals = [pending for view in everywhere for _rule, pending in _marks(view) if pending.name == name]
-    rivals += [pending for view in touched for rule, pending in _marks(view) if rule.key.layer == layer]
+    rivals = [pending for view in everywhere for pending in goals.of_change(view.rules, name).values()]
+    rivals += [
+        pending for view in touched for key, pending in goals.of_change(view.rules).items() if key.layer == layer
+    ]
     left_ns = max((pending.deadline_ns for pending in rivals), default=0) - clock.now_ns()
     if left_ns > 0:
         raise RefusedError(
@@ -85,17 +83,14 @@ def apply(transaction: Transaction, given: Mapping[str, Any]) -> Json:
         **{key: result[key] for key in ("changed", "divergences", "diff", "warnings")},
         "applied": [{key: state[key] for key in _BRIEF if key in state} for state in result["applied"]],
         "writes": any(one.steps for one in transaction.changes),
-        "unconfirmed": any(_of_change(view, given["name"]) for view in transaction.views),
+        "unconfirmed": any(goals.of_change(view.rules, given["name"]) for view in transaction.views),
     }
 
 
-def _of_change(view: View, name: str) -> dict[RuleKey, Pending]:
-    return {rule.key: pending for rule, pending in _marks(view) if pending.name == name}
-
-
-def _begin_intact(transaction: Transaction, name: str) -> None:
-    views = transaction.begin([view.id for view in look_at_all(transaction.open(None)) if _of_change(view, name)])
-    found = [pending for view in views for pending in _of_change(view, name).values()]
+def _begin_intact(transaction: Transaction, name: str) -> list[Pending]:
+    everywhere = look_at_all(transaction.open(None), [])
+    views = transaction.begin([view.id for view in everywhere if goals.of_change(view.rules, name)])
+    found = [pending for view in views for pending in goals.of_change(view.rules, name).values()]
     if not found or min(pending.deadline_ns for pending in found) <= clock.now_ns():
         raise ChaosError(
             "The change is no longer waiting here: its time ran out, a later task replaced it, or the host restarted. "
@@ -103,52 +98,39 @@ def _begin_intact(transaction: Transaction, name: str) -> None:
         )
     if len(found) < found[0].size or any(view.altered for view in views):
         raise ChaosError("The rules are no longer as the change left them. Stop whatever else changes them.")
+    return found
 
 
 def _undo_text(views: Sequence[View], name: str) -> str:
-    """Writes the marked rules as records, each with its ifindex in place of its class."""
-    documents = {}
-    for direction in directions(BOTH):
-        rules = ((view.id[1], view.rules[key]) for view in views for key in _of_change(view, name))
-        documents[direction] = record.to_document(
-            record.Record(tuple(one for one in rules if one[1].key.direction == direction))
-        )
-    return json.dumps(documents)
+    """Writes a change's rules as a record for each direction, with their ifindexes in place of their classes."""
+    entries = [(view.id[1], view.rules[key]) for view in views for key in goals.of_change(view.rules, name)]
+    spared = tuple({peer for view in views for peer in view.spared})
+    by_direction = {way: tuple(one for one in entries if one[1].key.direction == way) for way in directions(BOTH)}
+    return json.dumps({way: record.to_document(record.Record(own, spared)) for way, own in by_direction.items()})
 
 
-def _marked_again(remembered: Mapping[int, Sequence[Rule]], view: View) -> goals.Rules:
-    """Gives the rules of a confirmed change their marks back, where they are still as it wrote them."""
+def _pending_again(remembered: Mapping[int, Sequence[Rule]], peers: tuple[SshPeer, ...], view: View) -> Goal:
+    """Makes the rules of a confirmed change pending again, where they are still as it wrote them."""
     rules = view.unexpired
     for rule in remembered.get(view.id[1], ()):
         written = replace(rule, pending=None).at(view.now_ns)
         if rules.get(rule.key, Rule(rule.key)) == (written or Rule(rule.key)):
             rules[rule.key] = rule
-    return rules
+    return Goal(rules, peers=peers)
 
 
-def _read_undo(text: Any, name: str) -> Callable[[View], goals.Rules]:
-    try:
+def _read_undo(text: Any, name: str) -> Callable[[View], Goal]:
+    with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
         stored = json.loads(text)
-        if format1_jobs.is_change(stored):
-            return functools.partial(format1_jobs.marked, name, stored)
-        records = [record.from_document(stored[direction], direction, "undo") for direction in directions(BOTH)]
-    except (ValueError, TypeError, LookupError, RecursionError):
-        records = [None]
-    if not all(records):
-        raise about("undo", " is not what the step `verify` returned. Give that text unchanged.", text)
-    remembered: dict[int, list[Rule]] = {}
-    for index, rule in (entry for found in records if found for entry in found.entries):
-        remembered.setdefault(index, []).append(rule)
-    return functools.partial(_marked_again, remembered)
-
-
-def _with_deadline(rules: goals.Rules, name: str, deadline_ns: int) -> goals.Rules:
-    return {
-        key: replace(rule, pending=rule.pending._replace(deadline_ns=deadline_ns))
-        if rule.pending and rule.pending.name == name
-        else rule
-        for key, rule in rules.items()
-    }
+        if "entries" in stored:
+            return format1_jobs.read_change(name, stored)
+        egress, ingress = (record.from_document(stored[way], way, "undo") for way in directions(BOTH))
+        if egress and ingress:
+            remembered: dict[int, list[Rule]] = {}
+            for index, rule in egress.entries + ingress.entries:
+                remembered.setdefault(index, []).append(rule)
+            return functools.partial(_pending_again, remembered, egress.spared)
+    raise about("undo", " is not what the step `verify` returned. Give that text unchanged.", text)
 
 
 def verify(transaction: Transaction, given: Mapping[str, Any]) -> Json:
@@ -156,26 +138,29 @@ def verify(transaction: Transaction, given: Mapping[str, Any]) -> Json:
     name = given["name"]
     _begin_intact(transaction, name)
     deadline_ns = clock.now_ns() + given["within"]
-    transaction.commit(lambda view: Goal(_with_deadline(view.unexpired, name, deadline_ns)))
+    transaction.commit(lambda view: Goal(goals.rescheduled(view.unexpired, name, deadline_ns)))
     return {"changed": False, "undo": _undo_text(transaction.views, name)}
 
 
 def confirm(transaction: Transaction, given: Mapping[str, Any]) -> Json:
-    _begin_intact(transaction, given["name"])
-    transaction.commit(lambda view: Goal(goals.confirmed(view.unexpired, given["name"])))
+    found = _begin_intact(transaction, given["name"])
+    changes, interfaces = {(one.name, one.deadline_ns) for one in found}, [view.id for view in transaction.views]
+    is_atomic = transaction.check_mode or len(found) == 1
+    with contextlib.nullcontext() if is_atomic else timers.confirming(transaction.handlers, interfaces, found[0]):
+        transaction.commit(lambda view: Goal(goals.confirmed(view.unexpired, changes)))
     return {"changed": False}
 
 
 def revert(transaction: Transaction, given: Mapping[str, Any]) -> Json:
-    """Takes a change back. A writer that was killed may have left a tree with no mark, so those are mended too."""
     name = given["name"]
-    marked = _read_undo(given["undo"], name) if "undo" in given else functools.partial(_marked_again, {})
+    pending = _read_undo(given["undo"], name) if "undo" in given else functools.partial(_pending_again, {}, ())
 
-    def reverted(view: View) -> goals.Rules:
-        return goals.unexpired(_with_deadline(marked(view), name, view.now_ns), view.now_ns)
+    def reverted(view: View) -> Goal:
+        goal = pending(view)
+        return goal._replace(rules=goals.unexpired(goals.rescheduled(goal.rules, name, view.now_ns), view.now_ns))
 
-    everywhere = look_at_all(transaction.open(None))
-    views = transaction.begin([view.id for view in everywhere if view.altered or reverted(view) != view.unexpired])
+    everywhere = look_at_all(transaction.open(None), [])
+    views = transaction.begin([view.id for view in everywhere if reverted(view).rules != view.unexpired])
     lost = [] if transaction.check_mode else transaction.go_back(reverted)
     if lost:
         raise PartlyAppliedError(f"The change has ended, but an earlier rule could not be put back. {lost[0]}")

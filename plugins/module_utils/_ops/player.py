@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from .._engine import resources, timers
 from .._engine.sessions import Session
-from .._engine.stepper import Glance, Stepper
+from .._engine.stepper import Stepper, TreeDump
 from .._engine.transaction import Transaction
 from .._engine.views import View
 from .._host import clock, locks
@@ -82,7 +82,7 @@ class _Playback:
             note.skipped_steps += max(passed - (position.step >= 0), 0)
         note.reach(position, self._scenario.start_ns)
 
-    def advance(self, session: Session, glance: Glance, now_ns: int) -> tuple[Rule, int]:
+    def advance(self, session: Session, dump: TreeDump, now_ns: int) -> tuple[Rule, int]:
         """Writes what is due. Returns the rule that is then in force, and when to come back."""
         scenario, earlier, link = self._scenario, self.rule.earlier, self.stepper.link
         # The task has written the first step of a scenario that starts at once, a moment before its start.
@@ -94,9 +94,9 @@ class _Playback:
         stepped = scenario._replace(stalled=step.stalled)
         rule = replace(self.rule, impairment=step.impairment, scenario=stepped, resources=known)
         rule = resources.Gatherer().completed(rule, link)
-        self.stepper.write(session.netlink, rule, max(self._number(position.round, position.step), 0), glance, now_ns)
+        self.stepper.write(session.netlink, rule, max(self._number(position.round, position.step), 0), dump, now_ns)
         self._count(position, now_ns)
-        waiting_ends_ns = earlier.deadline_ns if earlier and position.step < 0 else None
+        waiting_ends_ns = earlier.next_deadline_ns if earlier and position.step < 0 else None
         moments = (self.note.next_ns, rule.deadline_ns, self.stepper.shrinks_ns, waiting_ends_ns)
         ahead = [one for one in (*moments, again_ns and scenario.start_ns + again_ns) if one and one > now_ns]
         return rule, min([*ahead, now_ns + _LONGEST_SLEEP_NS])
@@ -136,25 +136,27 @@ class Player:
         self, transaction: Transaction, session: Session, index: int, tokens: Sequence[int]
     ) -> dict[int, int]:
         """Plays the scenarios of one interface, and returns when each that goes on is due again."""
-        glances: dict[str, Glance] = {}
+        dumps: dict[str, TreeDump] = {}
 
-        def glance_of(playback: _Playback) -> Glance:
+        def dump_of(playback: _Playback) -> TreeDump:
             direction = playback.rule.key.direction
-            return glances.get(direction) or glances.setdefault(direction, playback.stepper.glance(session.netlink))
+            return dumps.get(direction) or dumps.setdefault(direction, playback.stepper.dump(session.netlink))
 
         again, changed, failed = {}, {}, set()
         for token in tokens:
             try:
                 playback, now_ns = self._playbacks.get(token), clock.now_ns()
-                if not (playback and playback.stepper.is_current(glance_of(playback))):
+                if not (playback and playback.stepper.is_current(dump_of(playback))):
                     playback = self._attach(token, transaction.views or transaction.read([(session, index)]))
                 if playback and not playback.has_run_out(now_ns):
-                    rule, again[token] = playback.advance(session, glance_of(playback), now_ns)
+                    rule, again[token] = playback.advance(session, dump_of(playback), now_ns)
                     if _recorded_part(rule) != _recorded_part(playback.rule):
                         changed[token] = rule
             except Exception as error:
                 self._fail(token, error, session)
                 failed.add(token)
+        if not (again or transaction.views):
+            transaction.remove_orphans(session)
         if changed or failed:
             failed |= self._record(transaction, session, index, changed, failed)
         for token in again.keys() - failed:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._engine.sessions import Sessions
 from .._host import ethtool
-from .._model.ports import MARKS
+from .._model.ports import BINDINGS
 from .._netlink import links
 from .._netlink.links import Link
 
@@ -18,6 +18,6 @@ def describe(link: Link) -> dict[str, Any]:
 def bound(netns: str | None) -> dict[str, dict[str, Any]]:
     with Sessions() as sessions:
         session = sessions.open(netns)
-        found = {port: links.find_link(session.netlink, mark) for port, mark in MARKS.items()}
+        found = {port: links.find_link(session.netlink, altname) for port, altname in BINDINGS.items()}
         with session.entered():
             return {port: describe(link) for port, link in found.items() if link}

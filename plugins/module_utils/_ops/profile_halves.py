@@ -8,7 +8,7 @@ from .._engine.sessions import Session
 from .._engine.views import InterfaceId, look
 from .._model import profiles
 from .._model.errors import about
-from .._model.ports import MARKS, PORT1, PORT2
+from .._model.ports import BINDINGS, PORT1, PORT2
 from .._model.request import Edit
 from .._model.rule import EGRESS, INGRESS, Match
 from .._netlink import links
@@ -28,7 +28,7 @@ def _goes_to_port2(port: str | None, direction: str) -> bool:
 
 def _held_on(session: Session, port: str, named: Sequence[profiles.Profile]) -> set[_Crossing]:
     """Finds the packets that already meet a profile on a port. It is known by its delay and rate."""
-    link = links.find_link(session.netlink, MARKS[port])
+    link = links.find_link(session.netlink, BINDINGS[port])
     known = (*named, *(profiles.find("", name) for name in profiles.BUILT_IN))
     figures = {(half["delay"], half["rate"]) for profile in known for half in (profile.upload, profile.download)}
     return {

@@ -8,7 +8,7 @@ from .._engine.management import ManagementPath
 from .._engine.sessions import Session
 from .._engine.transaction import Transaction
 from .._host import logins
-from .._model import request, values
+from .._model import match, values
 from .._model.values import Json
 from .._netlink import routes, tunnels
 from .._netlink.links import Link
@@ -56,7 +56,7 @@ def routed(transaction: Transaction, rules: Iterable[Json]) -> Iterator[Json]:
         if "interface" in rule or not isinstance(rule.get("match"), dict) or "dst" not in rule["match"]:
             yield rule
             continue
-        request.read_impair({**rule, "interface": "any"})
+        match.read_match("match", rule["match"], [])
         destinations = values.items(rule["match"]["dst"])
         found = _route(session, destinations, links, transaction.management_path(session))
         if destinations and not found:

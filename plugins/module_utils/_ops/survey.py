@@ -14,6 +14,7 @@ from .._model import values
 from .._model.request import Target
 from .._model.values import Json, read
 from .._netlink import routes
+from .._plan import goals
 from . import facts
 
 
@@ -33,12 +34,8 @@ def _next_hops(session: Session, toward: object) -> dict[str, list[str]]:
 
 
 def _unconfirmed(views: Sequence[View]) -> list[Json]:
-    left_ns = {
-        (view.name, rule.key.layer, rule.pending.name): max(rule.pending.deadline_ns - view.now_ns, 0)
-        for view in views
-        for rule in view.rules.values()
-        if rule.pending
-    }
+    found = ((view, key, pending) for view in views for key, pending in goals.of_change(view.rules).items())
+    left_ns = {(view.name, key.layer, one.name): max(one.deadline_ns - view.now_ns, 0) for view, key, one in found}
     return [{"interface": key[0], "layer": key[1], "left_ns": left} for key, left in left_ns.items()]
 
 

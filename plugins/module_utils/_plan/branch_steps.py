@@ -49,7 +49,7 @@ def with_room_of(held: Branch, wanted: Branch) -> Branch:
 def _in_place(held: Branch, wanted: Branch, classid: int, frame_bytes: int) -> Iterator[Step]:
     """Limits shrink only once the packets that were let in under the old ones have left."""
     steps, queue = changes(held, wanted, classid), wanted.stack[-1]
-    room = queue.settings.full_frames(frame_bytes) if isinstance(queue.settings, Fifo) else None
+    room = queue.settings.room(frame_bytes) if queue.settings else None
     if not steps or room is None or held.stack[0].counters["backlog_packets"] <= room // 2:
         yield from steps
         return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,9 +41,16 @@ def unexpired(rules: Rules, now_ns: int) -> dict[RuleKey, Rule]:
     return {key: left for key, rule in rules.items() if (left := rule.at(now_ns))}
 
 
+def beneath(rules: Rules, now_ns: int) -> dict[RuleKey, Rule]:
+    """Returns the rules as they would be without their scenarios."""
+    under = ((key, rule.earlier if rule.scenario else rule) for key, rule in unexpired(rules, now_ns).items())
+    return unexpired({key: rule for key, rule in under if rule}, now_ns)
+
+
 def baselines(rules: Rules, now_ns: int) -> dict[RuleKey, Rule]:
     """Returns the rules that a caller could set again."""
-    return unexpired({key: base for key, rule in unexpired(rules, now_ns).items() if (base := rule.baseline)}, now_ns)
+    found = ((key, rule) for key, rule in beneath(rules, now_ns).items() if rule.is_active)
+    return {key: replace(rule, pending=None) if rule.pending else rule for key, rule in found}
 
 
 def _edited(base: Rule, edit: Edit, now_ns: int) -> Rule:
@@ -115,25 +122,31 @@ def differing(held: Rules, wanted: Rules) -> list[RuleKey]:
 
 
 def unconfirmed(held: Rules, wanted: Rules, pending: Pending, now_ns: int) -> dict[RuleKey, Rule]:
-    """Returns the wanted rules, with each one that differs marked to go back. A removal leaves the mark alone."""
-    earlier = baselines(held, now_ns)
-    marked = {
-        key: replace(wanted.get(key) or Rule(key), pending=pending._replace(earlier=earlier.get(key)))
-        for key in differing(held, wanted)
+    """Returns the wanted rules, with each one that differs set to go back. A removed one stays, with no impairment."""
+    earlier, changed = baselines(held, now_ns), {key: wanted.get(key) or Rule(key) for key in differing(held, wanted)}
+    return {
+        **wanted,
+        **{key: replace(changed[key], pending=pending._replace(earlier=earlier.get(key))) for key in changed},
     }
-    return {**wanted, **marked}
 
 
-def confirmed(rules: Rules, name: str) -> dict[RuleKey, Rule]:
-    marked = {key for key, rule in rules.items() if rule.pending and rule.pending.name == name}
-    kept = {key: replace(rule, pending=None) if key in marked else rule for key, rule in rules.items()}
-    return {key: rule for key, rule in kept.items() if rule.is_active or key not in marked}
+def of_change(rules: Rules, name: str | None = None) -> dict[RuleKey, Pending]:
+    """Finds the rules of one unconfirmed change or of all, overdue or not."""
+    return {key: rule.pending for key, rule in rules.items() if rule.pending and name in (None, rule.pending.name)}
+
+
+def rescheduled(rules: Rules, name: str, deadline_ns: int) -> dict[RuleKey, Rule]:
+    moved = {key: pending._replace(deadline_ns=deadline_ns) for key, pending in of_change(rules, name).items()}
+    return {**rules, **{key: replace(rules[key], pending=pending) for key, pending in moved.items()}}
+
+
+def confirmed(rules: Rules, changes: Container[tuple[str, int]]) -> dict[RuleKey, Rule]:
+    """Keeps the changes that have these names and deadlines."""
+    keys = {key for key, pending in of_change(rules).items() if (pending.name, pending.deadline_ns) in changes}
+    kept = {key: replace(rule, pending=None) if key in keys else rule for key, rule in rules.items()}
+    return {key: rule for key, rule in kept.items() if rule.is_active or key not in keys}
 
 
 def outward(rules: Rules) -> dict[RuleKey, Rule]:
     """Returns the rules as far as a difference is a change to users. A restarted countdown is none."""
-    return {
-        key: replace(rule, deadline_ns=rule.deadline_ns and 1, pending=None)
-        for key, rule in rules.items()
-        if rule.is_active or rule.unrestored
-    }
+    return {key: replace(rule, deadline_ns=rule.deadline_ns and 1, pending=None) for key, rule in rules.items()}

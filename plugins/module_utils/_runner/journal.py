@@ -39,16 +39,16 @@ class Job(NamedTuple):
         return self.kind, self.name
 
 
-# Does the work of some jobs, and returns when each lasting one that goes on is due again. It is tried again if it
+# Does the work of some jobs, and returns when each that goes on is due again. It is tried again if it
 # raises, so it must be safe to repeat.
 Handler = Callable[[Sequence[Job]], Mapping[JobKey, int]]
 
 
 class Contents(NamedTuple):
-    """The jobs, and the `vocabulary` of the runner that is in charge of them."""
+    """The jobs, and the `revision` of the runner that is in charge of them."""
 
     jobs: dict[JobKey, Job]
-    vocabulary: frozenset[str]
+    revision: int
 
 
 def _from_format_1(stored: Json) -> Json:
@@ -57,7 +57,7 @@ def _from_format_1(stored: Json) -> Json:
         details = job["details"]
         job["details"] = {**details, "inode": details.get("inode", details.get("netns_inode", job["name"]))}
         job["due_ns"] = 0 if job["kind"] == "unconfirmed" else job["due_ns"]
-    return {**stored, "vocabulary": []}
+    return {**stored, "revision": 0}
 
 
 class Journal:
@@ -73,12 +73,10 @@ class Journal:
             stored = versions.current(json.loads(self._file.read_bytes()), self._file, [_from_format_1])
         except FileNotFoundError:
             return None
-        return Contents(
-            {job.key: job for job in (Job(**item) for item in stored["jobs"])}, frozenset(stored["vocabulary"])
-        )
+        return Contents({job.key: job for job in (Job(**item) for item in stored["jobs"])}, stored["revision"])
 
-    def write(self, jobs: Iterable[Job], vocabulary: Iterable[str]) -> None:
-        stored = {"format": _FORMAT, "vocabulary": sorted(vocabulary), "jobs": [job._asdict() for job in jobs]}
+    def write(self, jobs: Iterable[Job], revision: int) -> None:
+        stored = {"format": _FORMAT, "revision": revision, "jobs": [job._asdict() for job in jobs]}
         draft = self._file.with_suffix(".new")
         draft.write_text(json.dumps(stored), encoding="ascii")
         draft.replace(self._file)

@@ -37,46 +37,44 @@ class Runner:
     for a lock or the kernel delays no other. Where no thread is to be had, it runs in the main one too.
     """
 
-    def __init__(self, directory: Path, bell: int, handlers: Mapping[str, Handler], vocabulary: frozenset[str]) -> None:
+    def __init__(self, directory: Path, bell: int, handlers: Mapping[str, Handler], revision: int) -> None:
         self._directory = directory
         self._bell = bell
         self._handlers = handlers
-        self._vocabulary = vocabulary
+        self._revision = revision
         self._jobs: dict[JobKey, Job] = {}
         self._stored: dict[JobKey, Job] = {}
         self._was_deleted = False
         self._next_turn_ns: dict[JobKey, int] = {}
         self._running: set[tuple[JobKey, int]] = set()
-        self._finished: queue.SimpleQueue[tuple[Job, bool]] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[tuple[Job, Job | None]] = queue.SimpleQueue()
 
     def _work(self, batch: Sequence[Job]) -> None:
-        again: Mapping[JobKey, int] = {}
-        failed = False
+        """Calls a handler. Each job is then done, or has a successor: its retry, or itself at a later time."""
         try:
             again = self._handlers[batch[0].kind](batch)
+            successors = {job.key: job._replace(due_ns=again[job.key], failures=0) for job in batch if job.key in again}
         except Exception as error:
-            failed = True
+            again, successors = {}, {job.key: _retry(job) for job in batch if job.failures < _MOST_FAILURES}
             syslog.syslog(syslog.LOG_ERR, f"{NAME}: {batch[0].kind} failed: {error!r}")
         for job in batch:
-            if job.key in again:
+            if job.lasting and job.key in again:
                 self._next_turn_ns[job.key] = again[job.key]
                 self._running.discard((job.key, job.due_ns))
             else:
-                self._finished.put((job, failed))
-        if len(again) < len(batch):
-            with contextlib.suppress(BlockingIOError):
-                os.write(self._bell, b"!")
+                self._finished.put((job, successors.get(job.key)))
+                with contextlib.suppress(BlockingIOError):
+                    os.write(self._bell, b"!")
 
     def _strike_off_finished(self) -> None:
         """Removes the jobs that are done. One that was replaced while it ran stays."""
         while not self._finished.empty():
-            job, failed = self._finished.get()
+            job, successor = self._finished.get()
             self._running.discard((job.key, job.due_ns))
             self._next_turn_ns.pop(job.key, None)
             if self._jobs.get(job.key) == job:
                 del self._jobs[job.key]
-                if failed and job.failures < _MOST_FAILURES:
-                    self._jobs[job.key] = _retry(job)
+                self._jobs.update({job.key: successor} if successor else {})
 
     def _take_in(self, stored: dict[JobKey, Job] | None) -> None:
         """Takes in what writers have changed since. A journal that was deleted, or begun again, has dropped no job."""
@@ -93,7 +91,7 @@ class Runner:
         """Returns whether to go on. On a full disk the jobs in memory go on, and the journal is left behind them."""
         with locked(self._directory) as journal:
             contents = journal.read()
-            if contents and contents.vocabulary - self._vocabulary:
+            if contents and contents.revision > self._revision:
                 return False
             self._take_in(contents.jobs if contents else None)
             self._strike_off_finished()
@@ -102,7 +100,7 @@ class Runner:
                 return False
             if self._jobs != self._stored:
                 with contextlib.suppress(OSError):
-                    journal.write(self._jobs.values(), self._vocabulary)
+                    journal.write(self._jobs.values(), self._revision)
                     self._stored = dict(self._jobs)
         return True
 
@@ -146,12 +144,12 @@ class Runner:
             os.read(self._bell, 1 << 16)
 
 
-def start(journal: Journal, handlers: Mapping[str, Handler], vocabulary: frozenset[str]) -> None:
+def start(journal: Journal, handlers: Mapping[str, Handler], revision: int) -> None:
     """Starts a runner with a bell of its own. The caller holds the journal's lock."""
     journal.bell.unlink(missing_ok=True)
     os.mkfifo(journal.bell, 0o600)
     bell = os.open(journal.bell, os.O_RDWR | os.O_NONBLOCK)
     try:
-        detach(NAME, [bell], Runner(journal.directory, bell, handlers, vocabulary).run)
+        detach(NAME, [bell], Runner(journal.directory, bell, handlers, revision).run)
     finally:
         os.close(bell)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from .._host import clock
 from .._store import directories
-from .._store.record import VOCABULARY
+from .._store.record import REVISION
 from . import runner
 from .journal import Contents, Handler, Job, JobKey, Journal, locked
 
@@ -46,12 +46,12 @@ def _wait_for_exit(bell: int) -> None:
 def editing(handlers: Handlers) -> Iterator[dict[JobKey, Job]]:
     """Yields the jobs, to read and change under the lock. When the block has ended, a runner knows of them.
 
-    An older runner exits when it finds words in the journal that it does not know. That of the first release does so
+    An older runner exits when it finds a later revision in the journal. That of the first release does so
     at a later format. So no process has to be found, or sent a signal.
     """
     with contextlib.ExitStack() as afterwards, locked(directories.schedule()) as journal:
-        stored = journal.read() or Contents({}, VOCABULARY)
-        jobs, is_older = dict(stored.jobs), bool(VOCABULARY - stored.vocabulary)
+        stored = journal.read() or Contents({}, REVISION)
+        jobs, is_older = dict(stored.jobs), stored.revision < REVISION
         try:
             yield jobs
         except BaseException:
@@ -60,14 +60,16 @@ def editing(handlers: Handlers) -> Iterator[dict[JobKey, Job]]:
         finally:
             bell = _ring(journal, afterwards)
             starts = bell is None or is_older
-            if jobs != stored.jobs or (starts and stored.vocabulary != VOCABULARY):
-                journal.write(jobs.values(), VOCABULARY if starts else stored.vocabulary)
-            if bell is not None and is_older:
-                afterwards.callback(_wait_for_exit, bell)
-            if starts and (jobs or bell is not None):
-                runner.start(journal, handlers(), VOCABULARY)
-            elif starts:
+            if starts and not jobs and bell is None:
                 journal.remove()
+            elif starts:
+                # The new runner waits for our lock. The older one is told to go only once there is another.
+                runner.start(journal, handlers(), REVISION)
+                journal.write(jobs.values(), REVISION)
+                if bell is not None:
+                    afterwards.callback(_wait_for_exit, bell)
+            elif jobs != stored.jobs:
+                journal.write(jobs.values(), stored.revision)
 
 
 def update(handlers: Handlers, put: Collection[Job] = (), drop: Collection[JobKey] = ()) -> None:
@@ -85,7 +87,7 @@ def revive(handlers: Handlers) -> None:
     """
     with contextlib.ExitStack() as held, locked(directories.schedule()) as journal:
         stored = journal.read()
-        if stored and stored.vocabulary >= VOCABULARY and _ring(journal, held) is not None:
+        if stored and stored.revision >= REVISION and _ring(journal, held) is not None:
             return
     with editing(handlers) as jobs:
         overdue = [job for job in jobs.values() if job.due_ns <= clock.now_ns() and not job.lasting]

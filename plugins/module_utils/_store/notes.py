@@ -95,19 +95,17 @@ def _read(directory: int, name: str) -> Note | None:
     return None
 
 
-def _visit(namespace: str, visit: Callable[[int, str, Note], object]) -> None:
+def _found(namespace: str) -> Iterator[tuple[int, str, Note]]:
+    """Yields each note with its directory and its name."""
     for path in directories.all_notes():
         with contextlib.suppress(OSError), _opened(path, os.O_DIRECTORY) as directory:
-            for name in os.listdir(directory):
-                if name.startswith(f"{namespace}-") and (note := _read(directory, name)):
-                    visit(directory, name, note)
+            names = (name for name in os.listdir(directory) if name.startswith(f"{namespace}-"))
+            yield from ((directory, name, note) for name in names if (note := _read(directory, name)))
 
 
 def read_all(namespace: str) -> list[Note]:
     """Returns the notes of all users, the oldest first."""
-    found: list[Note] = []
-    _visit(namespace, lambda _directory, _name, note: found.append(note))
-    return sorted(found, key=lambda note: note.start_wall_clock_ns)
+    return sorted((note for _directory, _name, note in _found(namespace)), key=lambda note: note.start_wall_clock_ns)
 
 
 def read_own(namespace: str, token: int) -> Note | None:
@@ -131,12 +129,10 @@ def write(namespace: str, note: Note, create: bool = False) -> None:
 
 def forget(namespace: str, goes: Callable[[Note], bool]) -> None:
     """Removes notes. Our own directory is also swept of what has lain for a day, such as those of lost containers."""
-
-    def remove(directory: int, name: str, note: Note) -> None:
-        if goes(note):
-            os.unlink(name, dir_fd=directory)
-
-    _visit(namespace, remove)
+    for directory, name, note in _found(namespace):
+        with contextlib.suppress(OSError):
+            if goes(note):
+                os.unlink(name, dir_fd=directory)
     with contextlib.suppress(OSError), _own_directory() as directory:
         for name in os.listdir(directory):
             if os.lstat(name, dir_fd=directory).st_mtime < time.time() - _KEPT_S:

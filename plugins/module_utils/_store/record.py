@@ -25,10 +25,9 @@ from . import format1, handles, rule_records, versions
 from .versions import NewerFormatError
 
 FORMAT = 2
-# All that this release can read. A runner that lacks some of it is replaced.
-VOCABULARY = frozenset(
-    (f"format {FORMAT}", *rule_records.KEYS, *(f"match.{key}" for key in vars(EVERYTHING)), *dict(options.leaves()))
-)
+# Grows with all that a record or a job can say. Options and keys count by themselves. Add one to the last number for
+# anything else, such as a new value of an option, a kind of qdisc or a kind of job.
+REVISION = len(rule_records.KEYS) + len(vars(EVERYTHING)) + len(dict(options.leaves())) + 0
 # The class of a rule that has none, because it does nothing to packets.
 NO_CLASS = -1
 
@@ -56,7 +55,7 @@ class Stored(NamedTuple):
 
 
 def checksum(programs: Sequence[Program]) -> int:
-    return zlib.crc32(b"".join(program.code for program in programs))
+    return zlib.crc32(b"".join(program.code + program.label.encode() for program in programs))
 
 
 def to_document(record: Record) -> Json:
@@ -64,6 +63,7 @@ def to_document(record: Record) -> Json:
     tables = {table.id: table for rule in rules for table in rule.resources.tables}
     return {
         "format": FORMAT,
+        "revision": REVISION,
         "rules": [{"class": minor, **rule_records.encode(rule)} for minor, rule in record.entries],
         "tables": list(map(rule_records.encode_table, tables.values())),
         "spared": [peer._asdict() for peer in record.spared],
@@ -89,6 +89,9 @@ def from_document(document: Any, direction: str, what: str, migrate: Callable[[J
     except UnknownKeyError as error:
         raise NewerFormatError(what, f"the key {str(error.option)[:80]!r}") from None
     except _DAMAGE:
+        revision = document.get("revision") if isinstance(document, dict) else None
+        if isinstance(revision, int) and revision > REVISION:
+            raise NewerFormatError(what, f"revision {revision}") from None
         return None
 
 

@@ -24,7 +24,6 @@ class Filter(NamedTuple):
     redirect: int | None
 
 
-@functools.lru_cache(maxsize=64)
 def encode(code: bytes, redirect_to: int = 0) -> bytes:
     mirred = nest(TCA_MIRRED_PARMS=nest(action=_STOLEN, eaction=_EGRESS_REDIRECT, ifindex=redirect_to))
     actions = nest(TCA_ACT_PRIO_1=nest(TCA_ACT_KIND="mirred", TCA_ACT_OPTIONS=mirred)) if redirect_to else None

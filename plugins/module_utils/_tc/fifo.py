@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .._model.impairment import Impairment
 from .._netlink import messages
@@ -25,18 +24,10 @@ class Fifo(Settings):
         return BFIFO if self.in_bytes else PFIFO
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
-        return (_encode(self.limit),)
+        return (messages.pack(_OPTIONS, limit=self.limit),)
 
-    def with_room_of(self, earlier: Fifo) -> Fifo:
-        return replace(self, limit=max(self.limit, earlier.limit))
-
-    def full_frames(self, frame_bytes: int) -> int:
+    def room(self, frame_bytes: int) -> int:
         return self.limit // frame_bytes if self.in_bytes else self.limit
-
-
-@functools.lru_cache(maxsize=256)
-def _encode(limit: int) -> bytes:
-    return messages.pack(_OPTIONS, limit=limit)
 
 
 def decode(data: bytes, in_bytes: bool) -> Fifo:

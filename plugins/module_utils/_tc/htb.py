@@ -31,16 +31,10 @@ class Htb(Settings):
     kind = HTB
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
-        return (encode(),)
+        """Class 0 does not exist, so packets that no filter claims go straight out. An ifb's txqueuelen is tiny."""
+        return (messages.pack(_OPTIONS, TCA_HTB_INIT=nest(version=3, rate2quantum=10), TCA_HTB_DIRECT_QLEN=1000),)
 
 
-@functools.cache
-def encode() -> bytes:
-    """Class 0 does not exist, so packets that no filter claims go straight out. An ifb's own txqueuelen is tiny."""
-    return messages.pack(_OPTIONS, TCA_HTB_INIT=nest(version=3, rate2quantum=10), TCA_HTB_DIRECT_QLEN=1000)
-
-
-@functools.lru_cache(maxsize=256)
 def encode_class(rate: Rate) -> bytes:
     """A class below the root has no one to borrow from, so its ceiling has no effect."""
     parameters = nest(

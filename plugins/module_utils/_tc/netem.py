@@ -84,9 +84,6 @@ class Netem(Settings):
             return self == replace(wanted, seed=self.seed)
         return self == wanted
 
-    def with_room_of(self, earlier: Netem) -> Netem:
-        return replace(self, limit=max(self.limit, earlier.limit))
-
     def residence_ns(self, backlog_bytes: int) -> int:
         return sizing.longest_delay_ns(self.delay_ns, self.jitter_ns, self.slot)
 

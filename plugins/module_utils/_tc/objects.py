@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from .._netlink import tc
 from .._netlink.links import Link
@@ -15,6 +15,8 @@ TBF, NETEM, PFIFO, BFIFO, HTB, PLUG, BLACKHOLE = "tbf", "netem", "pfifo", "bfifo
 IDLE, REDIRECT, BROKEN = "idle", "redirect", "broken"
 # A rate in bytes a second that costs a packet no time.
 UNLIMITED = 2**42
+
+T = TypeVar("T")
 
 
 class Settings:
@@ -30,9 +32,14 @@ class Settings:
         """Whether a qdisc that was read with these settings needs no change."""
         return bool(self == wanted)
 
-    def with_room_of(self, earlier: Any) -> Settings:
-        """Returns these settings with a limit that still holds what the earlier ones let in."""
-        return self
+    def with_room_of(self: T, earlier: Any) -> T:
+        """Returns these settings with a `limit` that still holds what the earlier ones let in."""
+        limits = [getattr(settings, "limit", None) or 0 for settings in (self, earlier)]
+        return replace(self, limit=max(limits)) if 0 < limits[0] < limits[1] else self  # type: ignore[type-var]
+
+    def room(self, frame_bytes: int) -> int | None:
+        """Returns how many full frames may wait for the rate, if this is the queue at the end of a stack."""
+        return None
 
     def residence_ns(self, backlog_bytes: int) -> int:
         """Returns how long the last packet that entered takes to leave, at worst."""

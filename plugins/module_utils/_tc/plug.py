@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .._netlink import messages
 from .._netlink.library import Layout
@@ -24,16 +23,9 @@ class Plug(Settings):
 
     def payloads(self, changing: bool) -> tuple[bytes | None, ...]:
         """Each message is one command, and the one that makes the qdisc takes none."""
-        limit = (_command(_LIMIT, self.limit),) if self.limit else ()
-        return *(() if changing else (None,)), *limit, _command(_HOLD if self.stalled else _RELEASE, 0)
+        limit = (messages.pack(_OPTIONS, action=_LIMIT, limit=self.limit),) if self.limit else ()
+        state = messages.pack(_OPTIONS, action=_HOLD if self.stalled else _RELEASE, limit=0)
+        return *(() if changing else (None,)), *limit, state
 
     def satisfies(self, wanted: object) -> bool:
         return self == wanted or (self.limit is None and isinstance(wanted, Plug))
-
-    def with_room_of(self, earlier: Plug) -> Plug:
-        return replace(self, limit=self.limit and max(self.limit, earlier.limit or 0))
-
-
-@functools.lru_cache(maxsize=64)
-def _command(action: int, limit_bytes: int) -> bytes:
-    return messages.pack(_OPTIONS, action=action, limit=limit_bytes)

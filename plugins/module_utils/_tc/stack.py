@@ -112,7 +112,7 @@ def with_duplication_of(rule: Rule, branch: Branch) -> Branch:
 
 
 def queue_packets(settings: Iterable[Settings | None], frame_bytes: int) -> int:
-    return next((item.full_frames(frame_bytes) for item in settings if isinstance(item, Fifo)), 0)
+    return next(filter(None, (item.room(frame_bytes) for item in settings if item)), 0)
 
 
 def impairment_of(settings: Sequence[Settings | None], frame_bytes: int, asked: Rule, rate: Rate) -> Impairment:

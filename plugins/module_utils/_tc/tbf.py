@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._model.impairment import MAX_PACKETS, Impairment, Queue
@@ -30,12 +30,12 @@ _OPTIONS = Layout(
 class Tbf(Settings):
     """The kernel dumps the burst only as `burst_ticks`, so `burst_bytes` is an estimate once read.
 
-    `mtu` has no effect without a peak rate. Only format 1 used it.
+    `limit` is in bytes. `mtu` has no effect without a peak rate. Only format 1 used it.
     """
 
     bytes_per_second: int
     burst_ticks: int
-    limit_bytes: int
+    limit: int
     burst_bytes: int = field(compare=False)
     mtu: int = field(default=0, compare=False)
 
@@ -44,22 +44,15 @@ class Tbf(Settings):
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
         return (encode(self),)
 
-    def with_room_of(self, earlier: Tbf) -> Tbf:
-        return replace(self, limit_bytes=max(self.limit_bytes, earlier.limit_bytes))
-
     def residence_ns(self, backlog_bytes: int) -> int:
-        return max(self.limit_bytes, backlog_bytes) * SECOND // self.bytes_per_second
-
-
-@functools.lru_cache(maxsize=256)
-def _encode(rate: int, ticks: int, limit: int, burst: int) -> bytes:
-    parameters = messages.nest(rate___reserved=ETHERNET, rate=min(rate, U32_MAX), limit=limit, buffer=ticks)
-    wide = rate if rate > U32_MAX else None
-    return messages.pack(_OPTIONS, TCA_TBF_PARMS=parameters, TCA_TBF_RATE64=wide, TCA_TBF_BURST=burst)
+        return max(self.limit, backlog_bytes) * SECOND // self.bytes_per_second
 
 
 def encode(tbf: Tbf) -> bytes:
-    return _encode(tbf.bytes_per_second, tbf.burst_ticks, tbf.limit_bytes, tbf.burst_bytes)
+    rate = tbf.bytes_per_second
+    fields = messages.nest(rate___reserved=ETHERNET, rate=min(rate, U32_MAX), limit=tbf.limit, buffer=tbf.burst_ticks)
+    wide = rate if rate > U32_MAX else None
+    return messages.pack(_OPTIONS, TCA_TBF_PARMS=fields, TCA_TBF_RATE64=wide, TCA_TBF_BURST=tbf.burst_bytes)
 
 
 def decode(data: bytes) -> Tbf:
@@ -91,12 +84,12 @@ def likeliest_burst(rate: int, ticks: int, frame_bytes: int) -> int:
 
 
 def _queue_time(tbf: Tbf, packets: int, frame_bytes: int) -> Queue:
-    rate, held = tbf.bytes_per_second, (tbf.limit_bytes, packets)
+    rate, held = tbf.bytes_per_second, (tbf.limit, packets)
     longest_ns = sizing.ceil_div(MAX_PACKETS * frame_bytes * SECOND, rate)
     if sizing.queue_for_time(longest_ns, rate, frame_bytes) == held:
         return Queue(duration_ns=longest_ns)
     # The bytes stay true when the MTU changes, so the frames count only where the bytes are saturated.
-    which, unit_bytes = (0, 1) if tbf.limit_bytes < U32_MAX else (1, frame_bytes)
+    which, unit_bytes = (0, 1) if tbf.limit < U32_MAX else (1, frame_bytes)
     ns = simplest(
         (held[which] - 0.5) * unit_bytes * SECOND / rate,
         lambda ns: sizing.queue_for_time(round(ns), rate, frame_bytes)[: which + 1] == held[: which + 1],

@@ -40,7 +40,8 @@ def _direction(located: Placement, way: int, surveys: Surveys) -> Json:
         return {**row, "state": UNREACHABLE if spot.kind == UNREACHABLE else NOT_APPLICABLE, "reason": spot.message}
     answer = surveys.answers[spot.host]
     rules = _rules(spot, EGRESS, surveys) + _rules(located.spots[1 - way], INGRESS, surveys)
-    altered = any(item["direction"] == EGRESS for item in answer["interfaces"][spot.interface].get("divergences", ()))
+    divergences = answer["interfaces"][spot.interface].get("divergences", ())
+    altered = any((item["direction"], item["field"]) == (EGRESS, "qdisc-tree") for item in divergences)
     state = IMPAIRED if any("match" not in rule for rule in rules) else SCOPED if rules else CLEAN
     return {
         **row,

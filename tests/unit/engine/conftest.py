@@ -100,7 +100,9 @@ class ModelHost:
     def handle(self, jobs):
         due = [job for job in jobs if job.kind == "expire" and job.due_ns <= self.now_ns]
         if due:
-            handlers.handlers()["expire"](due)
+            again = handlers.handlers()["expire"](due)
+            moved = [job._replace(due_ns=again[job.key]) for job in due if job.key in again]
+            schedule.update(dict, moved, [job.key for job in due])
 
 
 @pytest.fixture

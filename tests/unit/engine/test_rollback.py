@@ -1,11 +1,17 @@
 """Going back: a fault ends on time whatever fails, and facts tell what could not be restored."""
 
+import errno
 import functools
 
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
+from ansible_collections.chaos.network.plugins.module_utils._engine import execution
+from ansible_collections.chaos.network.plugins.module_utils._model import match
+from ansible_collections.chaos.network.plugins.module_utils._ops import handlers
 from ansible_collections.chaos.network.plugins.module_utils._plan.steps import QdiscStep
+from ansible_collections.chaos.network.plugins.module_utils._runner.journal import Journal
+from ansible_collections.chaos.network.plugins.module_utils._store import record
 
 CUT = {"interface": "eth1", "steps": [{"at": 0, "drop": {"nth": 1}}], "duration": "1h", "expire": 10}
 CHANGE = [{"interface": "eth1", "loss": 100}, {"interface": "eth2", "delay": 0}, {"interface": "eth3", "delay": 3}]
@@ -104,6 +110,64 @@ def test_a_later_task_has_the_last_word_over_a_pending_change(host):
     api.impair(interface="eth1", delay=7)
     host.wait(10)
     assert host.summaries() == {"eth1": ["delay 7ms"]}
+
+
+@pytest.mark.parametrize("lasts_s", [5, 20])
+def test_a_scenario_does_not_make_a_pending_change_stay(host, lasts_s):
+    api.impair(interface="eth1", delay=5)
+    apply()
+    api.scenario(**{**CUT, "expire": lasts_s})
+    for _step in range(4):
+        host.wait(5)
+    assert host.summaries() == {"eth1": ["delay 5ms"]}
+
+
+def test_clearing_a_pending_removal_is_a_change(host):
+    api.impair(interface="eth2", delay=5)
+    apply(rules=[{"interface": "eth2", "delay": 0}])
+    assert api.clear()["changed"]
+    host.wait(10)
+    assert host.summaries() == {}
+
+
+def test_a_change_takes_the_users_own_profiles(host):
+    apply(rules=[{"interface": "eth1", "profile": "far", "direction": "egress"}], profiles={"far": {"rtt": "80ms"}})
+    assert host.summaries() == {"eth1": ["delay 40ms"]}
+
+
+def test_rules_expire_and_are_cleared_on_a_full_disk(host, monkeypatch):
+    def full(*_arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    api.impair(loss=100, rules=[{"interface": "eth1", "expire": 10}, {"interface": "eth2", "expire": 20}])
+    api.impair(interface="eth1", match={"port": 80}, delay=5, expire=30)
+    first, _second = host.jobs()
+    host.now_ns += 10**10
+    monkeypatch.setattr(Journal, "write", full)
+
+    assert handlers.handlers()["expire"]([first]) == {first.key: host.now_ns + 20 * 10**9}
+    api.clear(interface="eth2")
+
+    assert host.summaries() == {"eth1": ["delay 5ms"]}
+    with pytest.raises(api.ChaosError, match="No space left"):
+        api.impair(interface="eth2", loss=100, expire=5)
+
+
+def test_a_later_releases_record_stops_no_other_interface_from_healing(host, monkeypatch):
+    api.impair(interface="eth2", delay=5)
+    with monkeypatch.context() as later:
+        later.setattr(record, "REVISION", record.REVISION + 1)
+        later.setitem(match.KEYS, "vlan", match.KEYS["vlan"]._replace(format=lambda _range: "novel"))
+        later.setattr(record, "_decode", record._decode.__wrapped__)
+        later.setattr(record, "encode", record.encode.__wrapped__)
+        later.setattr(execution, "look_again", lambda _views: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            api.impair(interface="eth1", match={"vlan": 7}, delay=1)
+
+    with pytest.raises(api.PartlyAppliedError, match=r"eth1 egress has revision \d+, from a later release"):
+        api.clear()
+
+    assert [host.kernels[index].state().has_ours for index in (1, 2)] == [True, False]
 
 
 def test_a_rule_that_ran_out_under_a_pending_change_does_not_come_back(host):

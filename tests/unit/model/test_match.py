@@ -13,7 +13,7 @@ from ansible_collections.chaos.network.plugins.module_utils._model.match import 
     read_exclude,
     read_match,
 )
-from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_MATCH_ITEMS
+from ansible_collections.chaos.network.plugins.module_utils._model.rule import MAX_MATCH_ITEMS, Rule, RuleKey
 
 
 def match(**written):
@@ -95,3 +95,20 @@ def test_only_matches_that_differ_in_one_list_are_joined():
     apart = match(host="10.0.0.3", port=23)
     joined = coalesced([match(host="10.0.0.1", port=22), apart, match(host="10.0.0.2", port=22)])
     assert set(joined) == {apart, match(host="10.0.0.1,10.0.0.2", port=22)}
+
+
+@pytest.mark.parametrize("written", [46, "46", "EF", " ef ", "0x2E", ["ef", 46], "ef, 46"], ids=repr)
+def test_a_dscp_is_a_number_or_a_name(written):
+    assert format_match(read_match("match", {"dscp": written}, [])) == {"dscp": 46}
+
+
+@pytest.mark.parametrize("written", [64, 184, -1, "af44", "cs8", "0xb8"], ids=repr)
+def test_what_is_no_dscp_is_refused(written):
+    with pytest.raises(InputError, match=r"match\.dscp: .* is no DSCP\. Give a name"):
+        read_match("match", {"dscp": written}, [])
+
+
+@pytest.mark.parametrize("wider", [["ef", "af41"], "40-47", "0-63", ["ef", "cs7"]], ids=repr)
+def test_of_two_dscp_rules_the_narrower_wins(wider):
+    narrow, wide = (Rule(RuleKey(match=read_match("match", {"dscp": one}, []))) for one in ("ef", wider))
+    assert narrow.rank() < wide.rank()

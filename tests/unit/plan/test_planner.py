@@ -227,7 +227,7 @@ def test_a_full_queue_drains_before_its_limit_shrinks():
     (classid,) = kernel.devices[EGRESS].classes
     qdiscs[classid] = replace(qdiscs[classid], reply={"TCA_STATS2": {"TCA_STATS_QUEUE": {"qlen": 40}}})
     bucket, roomy, wait, _bucket, final = without_record(reach(kernel, [whole(SHAPES[3])]))
-    assert bucket.qdisc.settings.limit_bytes == roomy.qdisc.settings.limit == 42 * 1514
+    assert bucket.qdisc.settings.limit == roomy.qdisc.settings.limit == 42 * 1514
     assert (type(wait), final.qdisc.settings.limit) == (Wait, 7 * 1514)
 
 

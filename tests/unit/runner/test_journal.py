@@ -20,10 +20,10 @@ def read(directory, document):
 
 def test_the_stored_format_is_pinned(tmp_path):
     job = Job("expire", "9/2", 77, {"inode": 9}, failures=2)
-    document = {"format": 2, "vocabulary": ["a", "b"], "jobs": [stored_job("expire", "9/2", {"inode": 9})]}
-    Journal(tmp_path).write([job], {"b", "a"})
+    document = {"format": 2, "revision": 7, "jobs": [stored_job("expire", "9/2", {"inode": 9})]}
+    Journal(tmp_path).write([job], 7)
     assert json.loads((tmp_path / "jobs.json").read_text()) == document
-    assert Journal(tmp_path).read() == ({job.key: job}, {"a", "b"})
+    assert Journal(tmp_path).read() == ({job.key: job}, 7)
 
 
 def test_format_1_is_migrated(tmp_path):
@@ -38,7 +38,7 @@ def test_format_1_is_migrated(tmp_path):
 
     found = read(tmp_path, {"format": 1, "jobs": jobs})
 
-    assert found.vocabulary == set()
+    assert found.revision == 0
     assert list(found.jobs.values()) == [
         Job("expire", "9/2", 77, timer, 2),
         Job("scenario", "0000000a", 77, {**scenario, "inode": 8}, 2, lasting=True),

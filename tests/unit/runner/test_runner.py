@@ -17,7 +17,7 @@ from ansible_collections.chaos.network.plugins.module_utils._runner.journal impo
 from ansible_collections.chaos.network.plugins.module_utils._store.versions import NewerFormatError
 
 MS = 10**6
-WORDS = frozenset({"delay", "loss"})
+REVISION = 7
 
 
 def job(name, due_ms, **more):
@@ -45,11 +45,11 @@ class Bench:
         self.sleep(0 if rung else timeout_ms / 1000)
         return rung
 
-    def edit(self, put=(), drop=(), vocabulary=WORDS):
+    def edit(self, put=(), drop=(), revision=REVISION):
         with locked(self.directory) as journal:
             stored = journal.read()
             jobs = {**(stored.jobs if stored else {}), **{one.key: one for one in put}}
-            journal.write([one for one in jobs.values() if one.name not in drop], vocabulary)
+            journal.write([one for one in jobs.values() if one.name not in drop], revision)
         os.write(self.bell, b"!")
 
     def run(self, *jobs, **actions):
@@ -61,7 +61,7 @@ class Bench:
 
         if jobs:
             self.edit(jobs)
-        runner.Runner(self.directory, self.bell, {"work": handle, "other": handle}, WORDS).run()
+        runner.Runner(self.directory, self.bell, {"work": handle, "other": handle}, REVISION).run()
         return self.calls
 
 
@@ -127,6 +127,12 @@ def test_a_job_that_is_replaced_while_it_runs_stays(bench, fails):
     assert bench.run(job("a", 0), a=replace_itself) == [(0, "a"), (500, "a")]
 
 
+def test_a_handler_moves_its_own_job_even_on_a_full_disk(bench, monkeypatch):
+    bench.edit([job("a", 1)])
+    monkeypatch.setattr(Journal, "write", fail(OSError(errno.ENOSPC, "No space left on device")))
+    assert bench.run(a=[{}, {("work", "a"): 40 * MS}].pop) == [(1, "a"), (40, "a")]
+
+
 def test_a_writer_can_add_move_and_drop_jobs(bench):
     def edit():
         bench.edit([job("new", 7), job("moved", 3)], drop=["dropped"])
@@ -188,12 +194,12 @@ def test_a_journal_that_a_writer_has_begun_again_drops_no_job(bench):
     assert bench.run(job("a", 1), job("b", 2), a=begin_again) == [(1, "a"), (2, "b"), (3, "new")]
 
 
-def test_it_leaves_the_jobs_to_a_runner_with_words_that_it_lacks(bench):
-    calls = bench.run(job("a", 1), job("b", 2), a=lambda: bench.edit(vocabulary=WORDS | {"novel"}))
+def test_it_leaves_the_jobs_to_a_runner_of_a_later_revision(bench):
+    calls = bench.run(job("a", 1), job("b", 2), a=lambda: bench.edit(revision=REVISION + 1))
 
     assert calls == [(1, "a")]
     left = Journal(bench.directory).read()
-    assert (("work", "b") in left.jobs, "novel" in left.vocabulary) == (True, True)
+    assert (("work", "b") in left.jobs, left.revision) == (True, REVISION + 1)
 
 
 def test_it_leaves_a_newer_journal_untouched(bench):

@@ -10,7 +10,7 @@ from ansible_collections.chaos.network.plugins.module_utils._model.errors import
 from ansible_collections.chaos.network.plugins.module_utils._runner import runner, schedule
 from ansible_collections.chaos.network.plugins.module_utils._runner.journal import Job, Journal
 from ansible_collections.chaos.network.plugins.module_utils._store import directories
-from ansible_collections.chaos.network.plugins.module_utils._store.record import VOCABULARY
+from ansible_collections.chaos.network.plugins.module_utils._store.record import REVISION
 from ansible_collections.chaos.network.plugins.module_utils._store.versions import NewerFormatError
 
 FIRST, SECOND = (Job("expire", name, 2**62, {"inode": 1}) for name in "ab")
@@ -25,8 +25,8 @@ class Runners:
         self.started = 0
         self.bells = []
 
-    def start(self, journal, _handlers, vocabulary):
-        assert vocabulary == VOCABULARY
+    def start(self, journal, _handlers, revision):
+        assert revision == REVISION
         journal.bell.unlink(missing_ok=True)
         os.mkfifo(journal.bell)
         self.bells.append(os.open(journal.bell, os.O_RDWR | os.O_NONBLOCK))
@@ -92,22 +92,36 @@ def test_a_full_disk_is_named_and_keeps_the_earlier_jobs(runners, monkeypatch):
     assert runners.jobs() == [FIRST]
 
 
-@pytest.mark.parametrize("older", [{"format": 1}, {"format": 2, "vocabulary": sorted(VOCABULARY - {"delay"})}])
+@pytest.mark.parametrize("older", [{"format": 1}, {"format": 2, "revision": REVISION - 1}])
 def test_an_older_runner_is_replaced_and_its_jobs_are_taken_over(runners, older):
     runners.file.write_text(json.dumps({**older, "jobs": [FIRST._asdict()]}))
 
     schedule.revive(dict)
 
-    assert (runners.started, runners.jobs(), runners.journal.read().vocabulary) == (2, [FIRST], VOCABULARY)
+    assert (runners.started, runners.jobs(), runners.journal.read().revision) == (2, [FIRST], REVISION)
     assert json.loads(runners.file.read_text())["format"] == 2
     assert os.read(runners.bells[0], 9), "the older runner was not woken to find that out"
 
 
-def test_a_runner_that_knows_more_words_stays_in_charge(runners):
-    runners.journal.write([FIRST], VOCABULARY | {"novel"})
+def test_an_older_runner_is_not_told_to_go_unless_another_has_started(runners, monkeypatch):
+    def refuse(*_arguments):
+        raise BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")
+
+    older = json.dumps({"format": 1, "jobs": [FIRST._asdict()]})
+    runners.file.write_text(older)
+    monkeypatch.setattr(runner, "start", refuse)
+
+    with pytest.raises(ChaosError):
+        schedule.revive(dict)
+
+    assert runners.file.read_text() == older
+
+
+def test_a_runner_of_a_later_revision_stays_in_charge(runners):
+    runners.journal.write([FIRST], REVISION + 1)
     schedule.update(dict, [SECOND])
     assert (runners.started, runners.jobs()) == (1, [FIRST, SECOND])
-    assert "novel" in runners.journal.read().vocabulary
+    assert runners.journal.read().revision == REVISION + 1
 
 
 def test_a_newer_journal_is_refused_and_left_alone(runners):

@@ -90,7 +90,7 @@ def test_the_uniform_table_is_centred_and_spans_the_jitter():
 
 
 def test_tbf_is_pinned():
-    wanted = Tbf(bytes_per_second=1_250_000, burst_ticks=37850, limit_bytes=0x10000, burst_bytes=3028)
+    wanted = Tbf(bytes_per_second=1_250_000, burst_ticks=37850, limit=0x10000, burst_bytes=3028)
     data = bytes.fromhex(
         "2800 0100 00 01 0000 0000 0000 d0121300"  # PARMS, the rate
         "00 00 0000 0000 0000 00000000"  # the peak rate
@@ -109,7 +109,7 @@ def test_a_rate_past_32_bits_has_its_own_attribute():
 
 
 def test_htb_has_no_default_class_and_whole_structs():
-    assert attributes(htb.encode())[2] == bytes.fromhex("03000000 0a000000") + bytes(12)
+    assert attributes(htb.Htb().payloads(False)[0])[2] == bytes.fromhex("03000000 0a000000") + bytes(12)
     sizes = {number: len(data) for number, data in attributes(htb.encode_class(Rate())).items()}
     assert sizes == {1: 44, 6: 8, 7: 8}
 
