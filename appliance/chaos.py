@@ -27,26 +27,22 @@ def _change(client: Client, given: argparse.Namespace) -> None:
         print(f"chaos: {lines.printable(remark)}", file=sys.stderr)
 
 
-def _show(client: Client, given: argparse.Namespace) -> None:
-    ports = client.call("GET", "/v1/ports")
-    _print(given, {port: ports[port] for port in given.ports or ports}, lines.of_ports)
-
-
-def _capabilities(client: Client, given: argparse.Namespace) -> None:
-    _print(given, client.call("GET", "/v1/capabilities"), lines.of_capabilities)
-
-
-def _monitor(client: Client, given: argparse.Namespace) -> None:
-    monitor.run(client, given.ports, given.interval, given.count, given.json)
-
-
-_COMMANDS = {"impair": _change, "clear": _change, "show": _show, "capabilities": _capabilities, "monitor": _monitor}
+def _perform(client: Client, given: argparse.Namespace) -> None:
+    if given.command == "show":
+        ports = client.call("GET", "/v1/ports")
+        _print(given, {port: ports[port] for port in given.ports or ports}, lines.of_ports)
+    elif given.command == "capabilities":
+        _print(given, client.call("GET", "/v1/capabilities"), lines.of_capabilities)
+    elif given.command == "monitor":
+        monitor.run(client, given.ports, given.interval, given.count, given.json)
+    else:
+        _change(client, given)
 
 
 def main() -> int:
     given = arguments.parse(sys.argv[1:])
     try:
-        _COMMANDS[given.command](Client(given.socket), given)
+        _perform(Client(given.socket), given)
         sys.stdout.flush()
     except CommandError as error:
         if given.json:

@@ -17,7 +17,6 @@ from waitress.server import create_server
 
 from ..plugins.module_utils import api
 from ..plugins.module_utils._appliance import stored
-from .address import SOCKET
 from .daemon import bodies, declared, routes
 from .daemon.backend import MOST_WRITERS, Backend
 
@@ -74,7 +73,7 @@ def _serve(path: Path, configuration: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="chaosd", description="Serve the HTTP API of an appliance.")
-    parser.add_argument("--socket", type=Path, default=SOCKET, help="default: %(default)s")
+    parser.add_argument("--socket", type=Path, default=stored.SOCKET, help="default: %(default)s")
     parser.add_argument("--config", type=Path, default=stored.SERVICE, help="default: %(default)s")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")

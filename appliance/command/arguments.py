@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...plugins.module_utils._appliance.requests import read_port
+from ...plugins.module_utils._appliance.stored import SOCKET
 from ...plugins.module_utils._model import options, request, units, values
 from ...plugins.module_utils._model.rows import FLAG
-from ..address import SOCKET
 from .client import CommandError
 
 LEFT_OUT = ("interface", "netns", "force", "profiles")
@@ -46,8 +46,7 @@ def _typed(reader: Callable[[object], Any]) -> Callable[[str], Any]:
     return convert
 
 
-def _ports(word: object) -> list[str]:
-    return [read_port(name) for name in values.items(word)]
+_PORTS = _typed(lambda word: [read_port(name) for name in values.items(word)])
 
 
 def _interval_s(word: object) -> float:
@@ -94,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     def add(name: str, summary: str, ports: str = "", **more: Any) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", **style, **more)
         if ports:
-            command.add_argument("ports", nargs="*", metavar="PORT", type=_typed(_ports), help=ports)
+            command.add_argument("ports", nargs="*", metavar="PORT", type=_PORTS, help=ports)
         return command
 
     usage, either = "%(prog)s PORT [PORT] OPTION...", "port1 or port2; by default both"

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from ...plugins.module_utils._model.options import words
 from ...plugins.module_utils._model.rule import DEFAULT_LAYER
-
-Json = Mapping[str, Any]
+from ...plugins.module_utils._model.values import Json
 
 
 def printable(text: str) -> str:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ...plugins.module_utils._model.rule import EGRESS
-
-Json = Mapping[str, Any]
+from ...plugins.module_utils._model.values import Json
 
 
 class Rates(NamedTuple):

@@ -121,6 +121,3 @@ class Backend:
             port_of[name]: {"interface": name, "link": {**links[name], **now}, "rules": _states(listed, port_of)}
             for name, listed in rules.items()
         }
-
-    def capabilities(self) -> Json:
-        return api.capabilities()

@@ -44,7 +44,7 @@ def read_json(http: falcon.Request) -> Any:
     data = http.bounded_stream.read() or b"{}"
     try:
         return json.loads(data, object_pairs_hook=_object, parse_int=_integer, parse_constant=_constant)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise falcon.HTTPBadRequest(description=f"body: it is not valid JSON ({error}).") from None
 
 

@@ -37,10 +37,6 @@ def _ours(_request: falcon.Request, response: falcon.Response, error: Exception,
     )
 
 
-def _too_deep(_request: falcon.Request, response: falcon.Response, _error: Exception, _parameters: Any) -> None:
-    _answer(response, HTTPStatus.BAD_REQUEST, "invalid", "body: it is nested too deeply.")
-
-
 def _of_http(request: falcon.Request, response: falcon.Response, error: falcon.HTTPError) -> None:
     if error.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
         message = error.description or f"There is no {request.method} {request.path[:200]!r}. See /openapi.json."
@@ -53,5 +49,4 @@ def _of_http(request: falcon.Request, response: falcon.Response, error: falcon.H
 
 def handle_in(application: falcon.App[falcon.Request, falcon.Response]) -> None:
     application.add_error_handler(api.ChaosError, _ours)
-    application.add_error_handler(RecursionError, _too_deep)
     application.set_error_serializer(_of_http)

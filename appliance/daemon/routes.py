@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import falcon
 from falcon import Request, Response
 
+from ...plugins.module_utils import api
 from ...plugins.module_utils._model import values
 from ...plugins.module_utils._model.ports import PORTS
 from . import bodies, metrics, openapi, problems
@@ -28,61 +30,41 @@ def _query(request: Request, *known: str) -> tuple[Mapping[str, Any], bool]:
     return given, values.read("check", given.pop("check", False), values.flag)
 
 
-class _Resources:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-
-    def on_get_ports(self, _request: Request, response: Response) -> None:
-        response.media = self._backend.read()
-
-    def on_get_port(self, _request: Request, response: Response, port: str) -> None:
-        response.media = self._backend.read([_port(port)])[port]
-
-    def on_put_port(self, request: Request, response: Response, port: str) -> None:
-        options = {"interface": _port(port), **bodies.rule_options(bodies.read_json(request))}
-        response.media = self._backend.impair(options, _query(request)[1])
-
-    def on_delete_port(self, request: Request, response: Response, port: str) -> None:
-        interface = _port(port)
-        options, check = _query(request, "direction", "layer")
-        if bodies.read_json(request) != {}:
-            raise falcon.HTTPBadRequest(description="body: DELETE takes none. Use POST /v1/clear to give a match.")
-        response.media = self._backend.clear({"interface": interface, **options}, check)
-
-    def on_get_port_stats(self, _request: Request, response: Response, port: str) -> None:
-        response.media = self._backend.stats([_port(port)])[port]
-
-    def on_get_stats(self, _request: Request, response: Response) -> None:
-        response.media = self._backend.stats()
-
-    def on_post_impair(self, request: Request, response: Response) -> None:
-        response.media = self._backend.impair(bodies.read_json(request), _query(request)[1])
-
-    def on_post_clear(self, request: Request, response: Response) -> None:
-        response.media = self._backend.clear(bodies.read_json(request), _query(request)[1])
-
-    def on_get_capabilities(self, _request: Request, response: Response) -> None:
-        response.media = self._backend.capabilities()
-
-    def on_get_metrics(self, _request: Request, response: Response) -> None:
-        response.content_type = metrics.CONTENT_TYPE
-        response.data = metrics.text(self._backend.read(), self._backend.stats())
-
-    def on_get_openapi(self, _request: Request, response: Response) -> None:
-        response.media = openapi.document()
+def _put_port(backend: Backend, request: Request, port: str) -> Any:
+    return backend.impair({"interface": port, **bodies.rule_options(bodies.read_json(request))}, _query(request)[1])
 
 
-ROUTES = {
-    "/v1/ports": "ports",
-    "/v1/ports/{port}": "port",
-    "/v1/ports/{port}/stats": "port_stats",
-    "/v1/stats": "stats",
-    "/v1/impair": "impair",
-    "/v1/clear": "clear",
-    "/v1/capabilities": "capabilities",
-    "/metrics": "metrics",
-    "/openapi.json": "openapi",
+def _delete_port(backend: Backend, request: Request, port: str) -> Any:
+    options, check = _query(request, "direction", "layer")
+    if bodies.read_json(request) != {}:
+        raise falcon.HTTPBadRequest(description="body: DELETE takes none. Use POST /v1/clear to give a match.")
+    return backend.clear({"interface": port, **options}, check)
+
+
+# By path and method. Each gets the backend, the request and any port in the path, and returns JSON or the metrics.
+ROUTES: dict[str, dict[str, Callable[..., Any]]] = {
+    "/v1/ports": {"get": lambda backend, _request: backend.read()},
+    "/v1/ports/{port}": {
+        "get": lambda backend, _request, port: backend.read([port])[port],
+        "put": _put_port,
+        "delete": _delete_port,
+    },
+    "/v1/ports/{port}/stats": {"get": lambda backend, _request, port: backend.stats([port])[port]},
+    "/v1/stats": {"get": lambda backend, _request: backend.stats()},
+    "/v1/impair": {"post": lambda backend, request: backend.impair(bodies.read_json(request), _query(request)[1])},
+    "/v1/clear": {"post": lambda backend, request: backend.clear(bodies.read_json(request), _query(request)[1])},
+    "/v1/capabilities": {"get": lambda _backend, _request: api.capabilities()},
+    "/metrics": {"get": lambda backend, _request: metrics.text(backend.read(), backend.stats())},
+    "/openapi.json": {"get": lambda _backend, _request: openapi.document()},
 }
+
+
+def _respond(handler: Callable[..., Any], backend: Backend, request: Request, response: Response, **path: str) -> None:
+    answer = handler(backend, request, *map(_port, path.values()))
+    if isinstance(answer, bytes):
+        response.content_type, response.data = metrics.CONTENT_TYPE, answer
+    else:
+        response.media = answer
 
 
 def application(backend: Backend) -> falcon.App[Request, Response]:
@@ -93,7 +75,7 @@ def application(backend: Backend) -> falcon.App[Request, Response]:
     )
     app.req_options.strip_url_path_trailing_slash = True
     problems.handle_in(app)
-    resources = _Resources(backend)
-    for path, suffix in ROUTES.items():
-        app.add_route(path, resources, suffix=suffix)
+    for path, handlers in ROUTES.items():
+        responders = {f"on_{method}": functools.partial(_respond, one, backend) for method, one in handlers.items()}
+        app.add_route(path, SimpleNamespace(**responders))
     return app

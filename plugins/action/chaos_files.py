@@ -1,20 +1,19 @@
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 
 from ansible.errors import AnsibleActionFail
-from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.errors import ChaosError
 from ..module_utils._model.values import Json
 from ..plugin_utils import bundle, wheels
+from ..plugin_utils.action import TransferAction
 from ..plugin_utils.service_files import service_files
 
 _ON_CONTROLLER = ("files", "requirements", "wheels", "service")
 
 
-class ActionModule(ActionBase):
+class ActionModule(TransferAction):
     """Packs the bundle, and sends it along with the module."""
 
     def _pack(self, arguments: Json) -> bytes:
@@ -29,17 +28,12 @@ class ActionModule(ActionBase):
             libraries = wheels.fetch(Path(arguments["requirements"]), Path(arguments["wheels"]).expanduser())
         return bundle.pack(files, libraries, with_our_code=bool(arguments.get("commands")))
 
-    def _send(self, data: bytes) -> Json:
-        shell = self._connection._shell
-        path = self._transfer_data(shell.join_path(shell.tmpdir or self._make_tmp_path(), "bundle.zip"), data)
-        return {"path": path, "sha256": hashlib.sha256(data).hexdigest()}
-
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         arguments = {key: value for key, value in self._task.args.items() if key not in _ON_CONTROLLER}
         try:
             if arguments.get("state") != "absent":
-                arguments["bundle"] = self._send(self._pack(self._task.args))
+                arguments["bundle"] = self.bring_data("bundle.zip", self._pack(self._task.args))
             return dict(self._execute_module(module_args=arguments, task_vars=task_vars))
         except ChaosError as error:
             raise AnsibleActionFail(str(error)) from None

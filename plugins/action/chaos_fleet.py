@@ -32,9 +32,8 @@ class ActionModule(ActionBase):
     def _begin(self, job: str) -> RunStore:
         strategy = self._task.get_play().strategy
         if strategy.rpartition(".")[2] in ("free", "host_pinned"):
-            raise InputError(
-                "Hosts must take each step together. Use `strategy: linear` in this play.", "strategy", strategy
-            )
+            message = "Hosts must take each step together. Use `strategy: linear` in this play."
+            raise InputError(message, "strategy", strategy)
         return coordinator.begin(job, inventory_context.of(self))
 
     def _take(self, step: str, store: RunStore) -> Json:

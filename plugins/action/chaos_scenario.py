@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._model.errors import InputError
 from ..module_utils._model.values import Json, invalid, read, text
 from ..module_utils._scenario import script
 from ..plugin_utils import run_cache
@@ -50,12 +49,7 @@ class ActionModule(ChaosAction):
         steps = json.dumps(arguments.get("steps"), default=str).encode()
         if len(steps) <= _MOST_INLINE_BYTES:
             return arguments
-        path = self.bring("steps", lambda remote: self._transfer_data(remote, steps))
-        brought = {"option": "steps", "path": path, "sha256": hashlib.sha256(steps).hexdigest()}
-        return {**arguments, "steps": None, "brought": brought}
+        return {**arguments, "steps": None, "brought": {"option": "steps", **self.bring_data("steps", steps)}}
 
     def _run_module(self, arguments: Json, hints: Json) -> Json:
-        try:
-            return super()._run_module(self._prepared(arguments), hints)
-        except InputError as error:
-            return {"failed": True, "msg": f"{error} Nothing was changed."}
+        return super()._run_module(self._prepared(arguments), hints)

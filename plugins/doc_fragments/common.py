@@ -28,12 +28,9 @@ options:
           - The hosts that Ansible reaches from or through this one, each with a list of its SSH ports.
           - Give it yourself only for a proxy that the action plugin cannot see through.
         type: dict
-      pyroute2_path:
-        description: A copy of pyroute2 for a target that has none.
-        type: path
-      pyroute2_sha256:
-        description: The checksum of that copy.
-        type: str
+      pyroute2:
+        description: The C(path) and C(sha256) of a copy of pyroute2, for a target that has none.
+        type: dict
 attributes:
   check_mode:
     description: Predicts the changes, the refusals and the diff of a real run, and changes nothing.
@@ -71,7 +68,7 @@ options:
       - The packets that the rule is for; by default all. A mapping with any of the keys C(proto) (V(tcp), V(udp),
         V(sctp), V(icmp)), C(port) (source or destination), C(src_port), C(dst_port), C(host) (source or destination),
         C(src), C(dst), C(vlan) (the outer tag) and C(dscp) (a number, or a name such as V(ef) or V(af41)).
-      - Each key takes a value or a list. Ports and VLANs take ranges such as V(8000-8100), and addresses take IPv4 and
+      - Each key takes a value or a list. Numbers take ranges such as V(8000-8100), and addresses take IPv4 and
         IPv6 networks. A packet must meet every key, and any one item of a list.
       - A port with no C(proto) means TCP and UDP. An empty list matches nothing, with a warning.
     type: raw

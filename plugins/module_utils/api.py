@@ -10,7 +10,7 @@ from typing import Any
 
 from ._engine.transaction import Transaction
 from ._model import change as change_options
-from ._model import request, wire
+from ._model import request
 from ._model.controller import UNKNOWN, Controller
 from ._model.errors import (
     ChaosError,
@@ -21,6 +21,7 @@ from ._model.errors import (
     RefusedError,
     UnsupportedError,
 )
+from ._model.wire import from_wire
 from ._ops import capabilities as capabilities_op
 from ._ops import clear as clear_op
 from ._ops import facts, handlers, pending, survey
@@ -125,8 +126,3 @@ def ports(netns: Any = None) -> dict[str, dict[str, Any]]:
 def capabilities() -> dict[str, Any]:
     """What this host can do, found by trying it on a device that carries no traffic."""
     return capabilities_op.capabilities()
-
-
-def from_wire(impairment: Any) -> dict[str, Any]:
-    """The options of `impair` that ask for an impairment which is given in the wire form."""
-    return wire.from_wire(impairment)

@@ -122,6 +122,10 @@ before:
   returned: always
   type: list
   elements: dict
+option:
+  description: The path of the option at fault, such as V(rules[2].match.port).
+  returned: when one option made the task fail
+  type: str
 spared:
   description: The SSH peers that rules leave alone, each with C(interface), C(address), C(port) and C(inbound).
   returned: success

@@ -51,23 +51,8 @@ options:
       - A host that comes late joins in at the step that is due.
     type: raw
   brought:
-    description:
-      - Where the action plugin has put the trace, or a long list of steps. Leave it out.
+    description: The C(option), C(path) and C(sha256) of a file that the action plugin has sent. Leave it out.
     type: dict
-    suboptions:
-      option:
-        description: The option that the file stands for.
-        type: str
-        required: true
-        choices: [steps, trace]
-      path:
-        description: The file on the target.
-        type: path
-        required: true
-      sha256:
-        description: Its checksum.
-        type: str
-        required: true
 seealso:
   - module: chaos.network.chaos_impair
   - module: chaos.network.chaos_facts
@@ -112,20 +97,6 @@ scenarios:
   returned: always
   type: list
   elements: dict
-  sample:
-    - interface: eth1
-      direction: egress
-      layer: default
-      state: playing
-      step: 1
-      steps: 4
-      round: 1
-      rounds: 1
-      round_ns: 60000000000
-      start_wall_clock_ns: 1896091200000000000
-      skipped_steps: 0
-      worst_lateness_ns: 0
-      failure: null
 applied:
   description: The present step of each rule, in the wire form, as read back from the kernel.
   returned: always
@@ -161,15 +132,6 @@ from ..module_utils._ansible.transfers import copy_checked
 from ..module_utils._model.values import Json
 from ..module_utils._scenario.script import KEYS
 
-BROUGHT = {
-    "type": "dict",
-    "options": {
-        "option": {"type": "str", "required": True, "choices": ["steps", "trace"]},
-        "path": {"type": "path", "required": True},
-        "sha256": {"type": "str", "required": True},
-    },
-}
-
 
 def start(brought: Json | None = None, **options: Any) -> Json:
     if not brought:
@@ -182,7 +144,7 @@ def start(brought: Json | None = None, **options: Any) -> Json:
 
 
 def main() -> None:
-    task.run({**task.argument_spec(KEYS), "brought": BROUGHT}, start)
+    task.run({**task.argument_spec(KEYS), "brought": {"type": "dict"}}, start)
 
 
 if __name__ == "__main__":

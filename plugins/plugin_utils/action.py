@@ -9,10 +9,14 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._host.logins import SSH_PORT
+from ..module_utils._model.errors import InputError
+from ..module_utils._model.request import MAPPINGS
 from ..module_utils._model.values import Json
 from . import backend_dispatch, inline, run_cache
 from .bundled_pyroute2 import pyroute2_archive
 from .downstream_hosts import downstream_of, uses_ssh
+
+_NOT_YAML = "is neither YAML nor JSON. Quote it whole, as in match='{port: 80}'."
 
 
 def _names_a_profile(arguments: Json) -> bool:
@@ -21,7 +25,23 @@ def _names_a_profile(arguments: Json) -> bool:
     return any(isinstance(item, Mapping) and item.get("profile") is not None for item in (arguments, *items))
 
 
-class ChaosAction(ActionBase):
+class TransferAction(ActionBase):
+    def bring(self, name: str, transfer: Callable[[str], object]) -> str:
+        """Has `transfer` put a file where the module can read it, and returns that path."""
+        shell = self._connection._shell
+        directory = shell.tmpdir or self._make_tmp_path()
+        path: str = shell.join_path(directory, name)
+        transfer(path)
+        if self._is_become_unprivileged():
+            self._fixup_perms2((directory, path), execute=False)
+        return path
+
+    def bring_data(self, name: str, data: bytes) -> Json:
+        path = self.bring(name, lambda remote: self._transfer_data(remote, data))
+        return {"path": path, "sha256": hashlib.sha256(data).hexdigest()}
+
+
+class ChaosAction(TransferAction):
     _supports_async = True
 
     needs_management_path = True
@@ -42,22 +62,9 @@ class ChaosAction(ActionBase):
             "onward": downstream_of(self._task_vars, self._host_name, is_here),
         }
 
-    def bring(self, name: str, transfer: Callable[[str], object]) -> str:
-        """Has `transfer` put a file where the module can read it, and returns that path."""
-        shell = self._connection._shell
-        directory = shell.tmpdir or self._make_tmp_path()
-        path: str = shell.join_path(directory, name)
-        transfer(path)
-        if self._is_become_unprivileged():
-            self._fixup_perms2((directory, path), execute=False)
-        return path
-
     def _bring_pyroute2(self) -> Json:
-        archive = bytes.fromhex(run_cache.once(lambda: (pyroute2_archive() or b"").hex(), "pyroute2"))  # noqa: PLW0108
-        if not archive:
-            return {}
-        path = self.bring("pyroute2.zip", lambda remote: self._transfer_data(remote, archive))
-        return {"pyroute2_path": path, "pyroute2_sha256": hashlib.sha256(archive).hexdigest()}
+        archive = run_cache.once(lambda: pyroute2_archive().decode("latin-1"), "pyroute2").encode("latin-1")
+        return {"pyroute2": self.bring_data("pyroute2.zip", archive)} if archive else {}
 
     def _run_module(self, arguments: Json, hints: Json) -> Json:
         """Runs the module, and again with pyroute2 if it lacks that. An async task has one try, so always gets it."""
@@ -81,7 +88,9 @@ class ChaosAction(ActionBase):
         return result
 
     def module_arguments(self) -> Json:
-        arguments = inline.expanded(self._task.args)
+        arguments = dict(self._task.args)
+        for key in arguments.keys() & {*MAPPINGS, "rules", "steps", "profiles"}:
+            arguments[key] = inline.parsed(key, arguments[key], _NOT_YAML)
         if "chaos_profiles" in self._task_vars and arguments.get("profiles") is None and _names_a_profile(arguments):
             arguments["profiles"] = self._templar.template(self._task_vars["chaos_profiles"])
         return arguments
@@ -89,11 +98,16 @@ class ChaosAction(ActionBase):
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         self._task_vars = task_vars or {}
-        arguments = self.module_arguments()
+        try:
+            return self._completed(self._perform(self.module_arguments()))
+        except InputError as error:
+            return self._completed({"failed": True, "msg": f"{error} Nothing was changed.", "option": error.option})
+
+    def _perform(self, arguments: Json) -> Json:
         impairer = self.follows_impairer and backend_dispatch.impairer_of(self)
         if impairer:
             module = self._task.action.rpartition(".")[2]
-            return self._completed(backend_dispatch.run_theirs(self, impairer, module, arguments))
+            return backend_dispatch.run_theirs(self, impairer, module, arguments)
         hints = self._management_hints() if self.needs_management_path else {}
         if isinstance(arguments.get("controller"), dict):
             hints.update(arguments["controller"])
@@ -103,7 +117,7 @@ class ChaosAction(ActionBase):
             self._remove_tmp_path(self._connection._shell.tmpdir)
         if result.get("failed") and not result.get("before") and "before" in self.always_lists:
             result["before"] = self._held_rules(arguments)
-        return self._completed(result)
+        return result
 
     def _held_rules(self, arguments: Json) -> Any:
         """Reads `before` for a task that failed early. An empty one, restored, would clear a default `interface`."""

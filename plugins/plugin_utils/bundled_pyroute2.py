@@ -10,12 +10,12 @@ from ..module_utils._model.errors import MissingLibraryError
 from ..module_utils._netlink import library
 
 
-def pyroute2_archive() -> bytes | None:
-    """Zips the files of pyroute2's message classes. None if the controller has no pyroute2 either."""
+def pyroute2_archive() -> bytes:
+    """Zips the files of pyroute2's message classes. It is empty if the controller has no pyroute2 either."""
     try:
         modules = library.load().modules
     except MissingLibraryError:
-        return None
+        return b""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("pyroute2/__init__.py", "")

@@ -15,12 +15,8 @@ from ..module_utils._store import table_files
 
 def _table(name: str, path: Path) -> tuple[bytes, int]:
     if not options.TABLE_NAME.fullmatch(name) or name.lower() in DISTRIBUTIONS:
-        raise invalid(
-            "tables",
-            name,
-            "cannot name a table. Use up to 64 letters, digits, dots and dashes, "
-            f"and none of {', '.join(DISTRIBUTIONS)}.",
-        )
+        remedy = f"Use up to 64 letters, digits, dots and dashes, and none of {', '.join(DISTRIBUTIONS)}."
+        raise invalid("tables", name, f"cannot name a table. {remedy}")
     return path.read_bytes(), table_files.from_file(name, path).id
 
 

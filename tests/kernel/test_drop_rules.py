@@ -264,4 +264,4 @@ def test_tasks_without_drop_import_none_of_its_code(host):
     imported = subprocess.check_output([sys.executable, "-c", _PLAIN_TASKS], text=True, timeout=60).split()
 
     assert "classifier" in imported
-    assert not {"drops", "drop_class", "expressions", "extended", "ebpf", "bpf_syscall", "pcap"} & set(imported)
+    assert not {"drops", "drop_class", "expressions", "extended", "bpf_syscall", "pcap"} & set(imported)

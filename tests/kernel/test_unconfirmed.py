@@ -214,9 +214,8 @@ def test_a_cut_that_comes_back_spares_whom_it_spared(host):
 @own
 def test_a_cut_that_is_undone_after_its_removal_was_confirmed_spares_whom_it_spared(host):
     host.ip("address add 10.1.0.1/24 dev eth0")
-    api.impair(
-        interface="eth0", drop={"nth": 1}, management="spare", controller=api.Controller(onward={"10.1.0.9": [22]})
-    )
+    jump_host = api.Controller(onward={"10.1.0.9": [22]})
+    api.impair(interface="eth0", drop={"nth": 1}, management="spare", controller=jump_host)
     apply(state="overridden")
     undo = step("verify")["undo"]
     step("confirm")

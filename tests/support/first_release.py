@@ -19,7 +19,8 @@ _SERVER = Path(__file__).with_name("first_release_server.py")
 
 
 def _unpack(directory):
-    """This needs the whole history. In a shallow clone, run `git fetch --unshallow`."""
+    if output_of(["git", "rev-parse", "--is-shallow-repository"], cwd=CHECKOUT).strip() == "true":
+        output_of(["git", "fetch", "--unshallow"], cwd=CHECKOUT)
     archive = directory / "release.tar"
     prefix = "--prefix=ansible_collections/chaos/network/"
     output_of(["git", "archive", prefix, "--output", archive, COMMIT, "plugins", "appliance"], cwd=CHECKOUT)

@@ -17,16 +17,8 @@ from . import transfers
 Call = Callable[..., Json]
 
 _FLAGS = ("force", "remove_foreign")
-_CONTROLLER = {
-    "type": "dict",
-    "options": {
-        "ssh_port": {"type": "int"},
-        "is_here": {"type": "bool"},
-        "onward": {"type": "dict"},
-        "pyroute2_path": {"type": "path"},
-        "pyroute2_sha256": {"type": "str"},
-    },
-}
+_HINTS = {"ssh_port": "int", "is_here": "bool", "onward": "dict", "pyroute2": "dict"}
+_CONTROLLER = {"type": "dict", "options": {name: {"type": kind} for name, kind in _HINTS.items()}}
 
 
 def argument_spec(keys: Iterable[str]) -> Json:
@@ -39,9 +31,9 @@ def _perform(call: Call, options: Json, check_mode: bool, hints: Mapping[str, An
     try:
         return call(check_mode=check_mode, controller=controller, **options)
     except api.MissingLibraryError:
-        if not hints.get("pyroute2_path"):
+        if not hints.get("pyroute2"):
             raise
-    transfers.add_bundled_pyroute2(hints["pyroute2_path"], hints["pyroute2_sha256"])
+    transfers.add_bundled_pyroute2(**hints["pyroute2"])
     return call(check_mode=check_mode, controller=controller, **options)
 
 

@@ -16,6 +16,7 @@ FORMAT = 1
 
 BRIDGE = Path("/etc/chaos/bridge.json")
 SERVICE = Path("/etc/chaos/service.json")
+SOCKET = "/run/chaos/chaosd.sock"
 
 
 def text(content: Mapping[str, Any]) -> str:

@@ -44,10 +44,8 @@ def _with_metadata(expression: str, in_frame: bytes, compiler: Compiler) -> byte
 
 def _fitted(code: bytes, ethernet: bool) -> Iterator[tuple[int, int, int, int]]:
     for opcode, if_true, if_false, k in c.INSTRUCTION.iter_unpack(code):
-        if opcode in _LOADS_FROM_PACKET and not ethernet and k <= 0xFFFF:
-            yield opcode, if_true, if_false, k + c.NETWORK_HEADER
-        else:
-            yield opcode, if_true, if_false, k
+        is_moved = opcode in _LOADS_FROM_PACKET and not ethernet and k <= 0xFFFF
+        yield opcode, if_true, if_false, k + c.NETWORK_HEADER * is_moved
 
 
 def _at_most(instructions: int, code: bytes) -> bytes:

@@ -57,12 +57,8 @@ def _wide(dst: str, number: int, kind: int = 0) -> list[_Instruction]:
     return [_Instruction(_WIDE, int(dst), kind, immediate=number & _WORD), _Instruction(0, immediate=number >> 32)]
 
 
-def _load(dst: str, bits: str, base: str, offset: str) -> list[_Instruction]:
-    return [_Instruction(_LDX | _MEM | _SIZES[bits], int(dst), int(base), int(offset.replace(" ", "")))]
-
-
-def _store(bits: str, base: str, offset: str, src: str) -> list[_Instruction]:
-    return [_Instruction(_STX | _MEM | _SIZES[bits], int(base), int(src), int(offset.replace(" ", "")))]
+def _memory(opcode: int, bits: str, dst: str, src: str, offset: str) -> list[_Instruction]:
+    return [_Instruction(opcode | _MEM | _SIZES[bits], int(dst), int(src), int(offset.replace(" ", "")))]
 
 
 def _from_packet(bits: str, index: str, offset: str) -> list[_Instruction]:
@@ -77,8 +73,8 @@ def _forms(state_fd: int) -> dict[str, Callable[..., list[_Instruction]]]:
         r"r(\d) = be(\d+) r\1": lambda dst, bits: [_Instruction(_TO_BIG_ENDIAN, int(dst), immediate=int(bits))],
         r"([rw])(\d) (\S*)= (\w+)": _arithmetic,
         r"if ([rw])(\d) (\S+) (\w+) goto (\w+)": _branch,
-        rf"r(\d) = {memory}": _load,
-        rf"{memory} = r(\d)": _store,
+        rf"r(\d) = {memory}": lambda dst, bits, base, offset: _memory(_LDX, bits, dst, base, offset),
+        rf"{memory} = r(\d)": lambda bits, base, offset, src: _memory(_STX, bits, base, src, offset),
         r"r0 = \*\(u(\d+) \*\)skb\[r(\d) \+ (\d+)\]": _from_packet,
         r"goto (\w+)": lambda target: [_Instruction(_JMP, target=target)],
         r"call (\w+)": lambda helper: [_Instruction(_CALL, immediate=_HELPERS[helper])],

@@ -49,15 +49,12 @@ def _one_of(code: Assembler, values: Collection[int], yes: Label, no: Label) -> 
 
 def _if_room(code: Assembler, size: int, yes: Label, no: Label) -> Label:
     """Whether `size` bytes follow X."""
-    return code.run((c.LD_MEM, _END), (c.SUB_X, 0), then=code.branch(c.JGE, size, _unless_wrapped(code, yes, no), no))
+    unless_wrapped = code.branch(c.JSET, 1 << 31, no, yes)
+    return code.run((c.LD_MEM, _END), (c.SUB_X, 0), then=code.branch(c.JGE, size, unless_wrapped, no))
 
 
 def _if_length(code: Assembler, size: int, yes: Label, no: Label) -> Label:
     return code.run((c.LD_LEN, 0), then=code.branch(c.JGE, size, yes, no))
-
-
-def _unless_wrapped(code: Assembler, yes: Label, no: Label) -> Label:
-    return code.branch(c.JSET, 1 << 31, no, yes)
 
 
 def _extension_header(code: Assembler, following: Label, ports: Label, done: Label) -> Label:

@@ -14,9 +14,8 @@ from .._netlink import tc
 from .._netlink.messages import Reply
 from .._plan.goals import first_deadline_ns
 from .._plan.planner import plan
-from .._plan.steps import IfbStep, TxqueuelenStep, Wait, flat
-from .changes import Change
-from .views import InterfaceId, View, by_session, look, look_again
+from .._plan.steps import Wait
+from .views import Change, InterfaceId, View, by_session, look
 from .writer import Writer
 
 # Packets that are still queued after this long are given up.
@@ -79,9 +78,7 @@ def write(changes: Sequence[Change]) -> dict[InterfaceId, View]:
     busy = [change for change in changes if change.steps]
     not_after_ns = first_deadline_ns(rule for change in changes for rule in change.goal.rules.values())
     _execute([_Run(change, not_after_ns) for change in busy])
-    views = [change.before for change in busy]
-    changes_links = any(isinstance(step, (IfbStep, TxqueuelenStep)) for change in busy for step in flat(change.steps))
-    after = {view.id: view for view in (look(view.id for view in views) if changes_links else look_again(views))}
+    after = {view.id: view for view in look(change.before.id for change in busy)}
     for change in busy:
         found = after.get(change.before.id)
         if (found.altered or plan(found.state, change.wanted)) if found else change.wanted.has_ours:

@@ -7,18 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .._model.controller import Controller
-from .._model.divergence import Divergence
 from .._model.errors import InputError
 from .._model.impairment import Impairment
 from .._model.rule import SPARE, Rule, RuleKey
 from .._netlink.links import Link
-from .._plan import divergences, features
+from .._plan import divergences
+from .._plan.divergences import Divergence
 from .._plan.goals import Goal
 from .._tc import sizing, stack
+from .._tc.objects import SEED
 from . import guards, probe, resources
-from .changes import Change
 from .management import ManagementPath
-from .views import View
+from .views import Change, View
 
 
 class Preparation:
@@ -27,7 +27,7 @@ class Preparation:
     def __init__(self, controller: Controller) -> None:
         self.management_path = functools.cache(functools.partial(ManagementPath, controller=controller))
         self._gatherer = resources.Gatherer()
-        self._ignores_seeds = functools.cache(lambda: probe.lacks(features.SEED))
+        self._ignores_seeds = functools.cache(lambda: probe.lacks(SEED))
         self._of_steps: dict[tuple[str, int], list[Divergence]] = {}
 
     def _as_netem_has_it(self, impairment: Impairment) -> Impairment:

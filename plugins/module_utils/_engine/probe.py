@@ -13,14 +13,26 @@ from .._model.rule import EGRESS
 from .._netlink import links, tc
 from .._netlink.connection import Netlink
 from .._netlink.links import Link
-from .._plan.features import INGRESS_HOOK, SEED, SEVERAL_DUPLICATING
 from .._plan.planner import CLSACT
 from .._plan.steps import CREATE, REPLACE, ClassStep, FilterStep, HookStep, IfbStep, QdiscStep, Step
 from .._store import handles
 from .._tc import cls_bpf
 from .._tc.htb import Htb
 from .._tc.netem import Netem
-from .._tc.objects import HTB, NETEM, PLUG, REDIRECT, TBF, Program, Qdisc, Settings, State
+from .._tc.objects import (
+    HTB,
+    INGRESS_HOOK,
+    NETEM,
+    PLUG,
+    REDIRECT,
+    SEED,
+    SEVERAL_DUPLICATING,
+    TBF,
+    Program,
+    Qdisc,
+    Settings,
+    State,
+)
 from .._tc.plug import Plug
 from .._tc.tbf import Tbf
 from .snapshot import qdisc_of

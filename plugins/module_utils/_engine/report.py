@@ -8,16 +8,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .._model import match, options
-from .._model.divergence import FOREIGN_STATE, NOT_RESTORED, Divergence
 from .._model.impairment import Impairment
 from .._model.rule import DEFAULT_LAYER, EGRESS, EVERYTHING, REFUSE, Rule, RuleKey
 from .._model.units import MILLISECOND, format_duration
 from .._model.values import Json
 from .._model.wire import to_wire
 from .._plan import goals
+from .._plan.divergences import FOREIGN_STATE, NOT_RESTORED, Divergence
 from .._tc import stack
-from .changes import Change
-from .views import View
+from .views import Change, View
 
 # The rules that a call has named on one interface, each with its divergences.
 Named = Mapping[RuleKey, Sequence[Divergence]]

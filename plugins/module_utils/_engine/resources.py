@@ -57,7 +57,7 @@ class Gatherer:
     """Gets the resources of one transaction's rules. It reads each file and compiles each expression once."""
 
     def __init__(self) -> None:
-        self._table = functools.cache(lambda name: table_files.by_name(name))  # noqa: PLW0108
+        self._table = functools.cache(lambda wanted: table_files.by_name(name=wanted))
         self._compiled = functools.cache(_compile)
 
     def _filters(self, texts: Iterable[str], known: Resources, link: Link) -> tuple[tuple[str, bytes], ...]:

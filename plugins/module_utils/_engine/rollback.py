@@ -7,26 +7,24 @@ to replace ends all the same, and the record keeps the reason.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .._model.errors import ChaosError
 from .._model.rule import EGRESS, Rule
 from .._plan.goals import Goal
 from . import execution, guards, resources
-from .changes import Change
-from .views import InterfaceId, View, look
+from .views import Change, InterfaceId, View, look
 
 _UNDER_WAY = "It was being put back when its writer ended."
 
 
-def _change(view: View, goal: Goal) -> Change:
-    """Plans the way back. A foreign root that has appeared is not ours to remove."""
-    if view.state.egress.foreign:
-        goal = goal._replace(rules={key: rule for key, rule in goal.rules.items() if key.direction != EGRESS})
-    return Change(view, goal)
-
-
-def _write(changes: Sequence[Change]) -> None:
+def _write(wanted: Iterable[tuple[View, Goal]]) -> None:
+    """Takes the way back. A foreign root that has appeared is not ours to remove."""
+    changes = []
+    for view, goal in wanted:
+        is_foreign = view.state.egress.foreign
+        rules = {key: rule for key, rule in goal.rules.items() if key.direction != EGRESS or not is_foreign}
+        changes.append(Change(view, goal._replace(rules=rules)))
     guards.check_tables(changes)
     execution.write(changes)
 
@@ -39,7 +37,7 @@ def _one_by_one(first: View, goal: Goal) -> Iterator[str]:
     """Ends what is to end, and then puts each rule back by itself. Yields why any could not be."""
 
     def reach() -> None:
-        _write([_change(view, goal._replace(rules=rules)) for view in look([first.id])])
+        _write((view, goal._replace(rules=rules)) for view in look([first.id]))
 
     returning = [rule for key, rule in goal.rules.items() if rule.is_active and first.rules.get(key) != rule]
     rules = {**goal.rules, **{rule.key: _unrestored(rule, _UNDER_WAY) for rule in returning}}
@@ -61,7 +59,7 @@ def restore(views: Sequence[View], goals: Mapping[InterfaceId, Goal]) -> list[st
     """
     if all(resources.is_complete(rule) for goal in goals.values() for rule in goal.rules.values()):
         with contextlib.suppress(ChaosError):
-            _write([_change(view, goals[view.id]) for view in views])
+            _write((view, goals[view.id]) for view in views)
             return []
     lost: list[str] = []
     failure = None

@@ -93,11 +93,7 @@ def take(netlink: Netlink, indexes: Collection[int]) -> list[State]:
     found = links.find_links(netlink, [*indexes, *map(handles.ifb_name, indexes)])
     by_index = {link.index: link for link in found}
     ifbs = {handles.ifb_owner(link): link for link in found}
-    return take_trees(netlink, [(by_index[index], ifbs.get(index)) for index in indexes if index in by_index])
-
-
-def take_trees(netlink: Netlink, present: Sequence[tuple[Link, Link | None]]) -> list[State]:
-    """Reads the trees of interfaces, each with its ifb, that need not be read again themselves."""
+    present = [(by_index[index], ifbs.get(index)) for index in indexes if index in by_index]
     devices = {device.index for pair in present for device in pair if device}
     listed = tc.list_qdiscs(netlink, devices) if devices else {}
     qdiscs = {index: list(map(qdisc_of, replies)) for index, replies in listed.items()}

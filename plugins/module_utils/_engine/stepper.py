@@ -31,10 +31,6 @@ from .writer import Writer
 TreeDump = tuple[tuple[Program, ...], Mapping[int, Reply]]
 
 
-def _limit(qdisc: Qdisc) -> int:
-    return getattr(qdisc.settings, "limit", None) or 0
-
-
 class Stepper:
     """Writes the steps of one scenario, for as long as the record is the one that it was made from."""
 
@@ -84,7 +80,7 @@ class Stepper:
     def _roomy(self, wanted: Branch, dump: TreeDump, now_ns: int) -> Branch:
         """Lets a queue shrink only once the packets that were let in under the old size have had time to leave."""
         queue = wanted.stack[-1]
-        held, room = _limit(self._held.stack[-1]), _limit(queue)
+        held, room = (getattr(one.settings, "limit", None) or 0 for one in (self._held.stack[-1], queue))
         is_due = self.shrinks_ns is not None and now_ns >= self.shrinks_ns
         shrinks = room < held and not is_due and not isinstance(queue.settings, Netem)
         waiting = tc.counters(dump[1][self._classid & 0xFFFF])["backlog_bytes"] if shrinks else 0

@@ -21,10 +21,9 @@ from .._plan.goals import Goal
 from .._runner import schedule
 from .._store import handles, timeline
 from . import execution, guards, report, rollback, timers
-from .changes import Change
 from .preparation import Preparation
 from .sessions import Session, Sessions
-from .views import InterfaceId, View, by_session, look
+from .views import Change, InterfaceId, View, by_session, look
 
 
 class Transaction(Sessions):

@@ -1,4 +1,4 @@
-"""An interface at one moment: its kernel objects, and the rules that they carry out."""
+"""An interface as it is, with its kernel objects and the rules that they carry out, and as it is to become."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from .._host import clock
 from .._model.errors import ChaosError
 from .._model.rule import EGRESS, INGRESS, Rule, RuleKey, SshPeer
 from .._plan import goals
+from .._plan.goals import Goal
+from .._plan.layout import arrange
+from .._plan.planner import plan
 from .._plan.readback import read_state
 from .._store import record
 from .._store.versions import NewerFormatError
@@ -53,6 +56,33 @@ class View:
         return {key: self.held[key].rule if key in self.held else rule for key, rule in self.rules.items()}
 
 
+class Change:
+    """An interface, its goal, and the steps between the two."""
+
+    def __init__(self, before: View, goal: Goal) -> None:
+        self.before = before
+        self.goal = goal
+        self.wanted = arrange(goal, before.state, before.readings)
+        self.steps = plan(before.state, self.wanted)
+
+    @property
+    def destroys_foreign(self) -> bool:
+        return bool(self.before.state.egress.foreign and not self.wanted.egress.foreign)
+
+    def is_change(self, after: View) -> bool:
+        """Whether users see a change. Restarting a countdown or migrating a format takes writes, and is none."""
+        before = self.before
+        return bool(self.steps) and (
+            before.altered
+            or self.destroys_foreign
+            or goals.outward(before.rules) != goals.outward(after.rules)
+            or bool(after.held and before.spared != after.spared)
+        )
+
+    def predicted(self) -> View:
+        return View(self.before.session, self.wanted, self.before.now_ns) if self.steps else self.before
+
+
 def by_session(ids: Iterable[InterfaceId]) -> dict[Session, list[int]]:
     grouped: dict[Session, list[int]] = {}
     for session, index in ids:
@@ -60,34 +90,20 @@ def by_session(ids: Iterable[InterfaceId]) -> dict[Session, list[int]]:
     return grouped
 
 
-def _views(session: Session, states: Iterable[State]) -> list[View]:
-    now_ns = clock.now_ns()
-    return [View(session, state, now_ns) for state in states]
-
-
-def look(ids: Iterable[InterfaceId]) -> list[View]:
-    """Reads interfaces. One that is gone is left out."""
-    grouped = by_session(ids).items()
-    return [view for session, indexes in grouped for view in _views(session, snapshot.take(session.netlink, indexes))]
-
-
-def look_at_all(session: Session, refusals: list[ChaosError] | None = None) -> list[View]:
-    """Reads every interface. With `refusals`, one that a later release has written goes there and stops no other."""
+def look(ids: Iterable[InterfaceId], refusals: list[ChaosError] | None = None) -> list[View]:
+    """Reads the interfaces that exist. With `refusals`, one that a later release has written stops no other."""
     views = []
-    for state in snapshot.take(session.netlink, [link.index for link in session.interfaces()]):
-        try:
-            views += _views(session, [state])
-        except NewerFormatError as error:
-            if refusals is None:
-                raise
-            refusals.append(error)
+    for session, indexes in by_session(ids).items():
+        states, now_ns = snapshot.take(session.netlink, indexes), clock.now_ns()
+        for state in states:
+            try:
+                views.append(View(session, state, now_ns))
+            except NewerFormatError as error:
+                if refusals is None:
+                    raise
+                refusals.append(error)
     return views
 
 
-def look_again(views: Iterable[View]) -> list[View]:
-    """Reads interfaces after writes to nothing but qdiscs and filters. One that is gone looks clean."""
-    devices = {view.id: (view.state.link, view.state.ifb) for view in views}
-    found = []
-    for session, indexes in by_session(devices).items():
-        found += _views(session, snapshot.take_trees(session.netlink, [devices[session, index] for index in indexes]))
-    return found
+def look_at_all(session: Session, refusals: list[ChaosError] | None = None) -> list[View]:
+    return look(((session, link.index) for link in session.interfaces()), refusals)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import errno
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 
+from .._bpf import drops, extended
+from .._host import bpf_syscall, clock
 from .._host.privilege import lacks_net_admin
 from .._model.errors import ChaosError, KernelError, UnsupportedError
 from .._model.rule import EGRESS, INGRESS
@@ -16,8 +19,7 @@ from .._plan import steps
 from .._plan.steps import CHANGE, CREATE, DELETE, REPLACE, ClassStep, FilterStep, HookStep, IfbStep, QdiscStep, Step
 from .._store import handles
 from .._tc import cls_bpf, htb
-from .._tc.objects import REDIRECT, State
-from . import ebpf
+from .._tc.objects import REDIRECT, Program, State
 
 _FLAGS = {CREATE: connection.CREATE | connection.EXCLUSIVE, REPLACE: connection.CREATE | connection.REPLACE, CHANGE: 0}
 
@@ -41,6 +43,26 @@ def _missing_module(step: Step, error: KernelError) -> str | None:
     return "ifb" if isinstance(step, IfbStep) and "Unknown device type" in str(error) else None
 
 
+@contextlib.contextmanager
+def _loaded(program: Program) -> Iterator[int]:
+    """Loads an eBPF program, and yields its descriptor. It outlives the block only if a filter holds it."""
+    listing = program.listing(clock.namespace_offset_ns()) if program.listing else ""
+    name, assemble = f"chaos_{program.option.rpartition('.')[2]}", functools.partial(extended.assemble, listing)
+    with contextlib.ExitStack() as held:
+        try:
+            descriptor = held.enter_context(bpf_syscall.loaded(name, assemble, drops.STATE_BYTES))
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{program.option} {error}", program.option) from None
+        yield descriptor
+
+
+def rehearse(programs: Iterable[Program]) -> None:
+    """Raises what writing these would, and attaches nothing."""
+    for program in programs:
+        with _loaded(program):
+            pass
+
+
 def _qdisc_requests(index: int, step: QdiscStep) -> Iterator[Request]:
     qdisc, flags = step.qdisc, _FLAGS.get(step.action, 0)
     if step.action == DELETE:
@@ -62,7 +84,7 @@ def _class_request(index: int, step: ClassStep) -> Request:
 def _filter_request(index: int, step: FilterStep, loaded: contextlib.ExitStack) -> Request:
     program, options = step.program, None
     if step.action != DELETE and program.listing:
-        options = cls_bpf.encode_extended(loaded.enter_context(ebpf.loaded(program)), program.label)
+        options = cls_bpf.encode_extended(loaded.enter_context(_loaded(program)), program.label)
     elif step.action != DELETE:
         options = cls_bpf.encode(program.code)
     flags = _FLAGS.get(step.action, 0)
@@ -111,8 +133,7 @@ class Writer:
     def _explained(self, step: Step, error: KernelError) -> ChaosError:
         if error.code == errno.EPERM:
             return lacks_net_admin()
-        module = _missing_module(step, error)
-        if module:
+        if module := _missing_module(step, error):
             return lacks_module(module)
         return KernelError(error.code, f"{error.detail}, while {self._link.name} was being changed")
 

@@ -22,7 +22,7 @@ _FOR_RUNNER = {
     "_store": ("format1", "notes", "table_files", "timeline"),
     "_plan": ("classifier",),
     "_runner": ("runner", "schedule"),
-    "_engine": ("ebpf", "probe", "rollback", "timers"),
+    "_engine": ("probe", "rollback", "timers"),
     "_ops": ("handlers", "progress"),
 }
 _FOR_CALLS = {

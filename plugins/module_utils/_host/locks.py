@@ -28,18 +28,14 @@ def _bind(holder: socket.socket, name: str, patience_s: float) -> None:
     give_up = time.monotonic() + patience_s
     while True:
         try:
-            holder.bind(f"\0{name}")
+            return holder.bind(f"\0{name}")
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-            if time.monotonic() >= give_up:
-                raise LockedError(
-                    f"Another writer has held this interface for {patience_s:g} seconds. "
-                    f"Find it with `ss -xap src @{name}`, and end it."
-                ) from None
-            time.sleep(_POLL_S)
-        else:
-            return
+        if time.monotonic() >= give_up:
+            remedy = f"Find it with `ss -xap src @{name}`, and end it."
+            raise LockedError(f"Another writer has held this interface for {patience_s:g} seconds. {remedy}")
+        time.sleep(_POLL_S)
 
 
 def take(held: contextlib.ExitStack, indexes: Iterable[int], wait: bool = True) -> None:

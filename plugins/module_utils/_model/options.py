@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -65,28 +65,22 @@ def _slot(path: str, given: dict[str, Any]) -> Slot | None:
     return slot if slot.max_delay_ns else None
 
 
-def _probabilities(variant: str, *names: str) -> dict[str, Option]:
-    """Makes the rows of a model of loss. The first must be given."""
-    rows = {}
-    for name in names:
-        is_first = name == names[0]
-        field = wire(f"loss.{name}_percent", variant, required=is_first)
-        rows[name] = Option(name, PERCENT, field, example="1%" if is_first else "", shows_zero=True)
-    return rows
+def _loss_model(field: str, variant: str, names: str, build: Callable[..., Any], summary: str) -> Option:
+    """Makes the row of a model of loss that is a group of percentages. The first must be given."""
+    first, rows = names.split()[0], {}
+    for name in names.split():
+        fields = wire(f"loss.{name}_percent", variant, required=name == first)
+        rows[name] = Option(name, PERCENT, fields, example="1%" if name == first else "", shows_zero=True)
+    return Option(field, Group(rows, build), help=summary, tags=(_NETEM, _LOSS_MODEL))
 
 
 def _correlated(name: str, summary: str, *variants: str, tags: tuple[str, ...] = ()) -> dict[str, Option]:
     """Makes the rows of a percentage of packets, and of its correlation."""
-    correlation = f"{name}_correlation"
+    correlation, bursts = f"{name}_correlation", "in percent: it comes in bursts, at the same long-run rate"
+    fields = wire(f"{name}.correlation_percent", *variants, sparse=True)
     return {
         name: Option(name, PERCENT, wire(f"{name}.percent", *variants, required=True), summary, (_NETEM, *tags)),
-        correlation: Option(
-            correlation,
-            PERCENT,
-            wire(f"{name}.correlation_percent", *variants, sparse=True),
-            "in percent: it comes in bursts, at the same long-run rate",
-            needs=(name,),
-        ),
+        correlation: Option(correlation, PERCENT, fields, bursts, needs=(name,)),
     }
 
 
@@ -129,18 +123,8 @@ OPTIONS = {
         "delay_correlation", PERCENT, help="in percent; netem cannot do it, and a divergence says so", needs=("jitter",)
     ),
     **_correlated("loss", "the percentage to lose, such as 0.5%", "random", tags=(_LOSS_MODEL,)),
-    "gemodel": Option(
-        "gemodel",
-        Group(_probabilities("gilbert-elliott", "p", "r", "bad_loss", "good_loss"), _gemodel),
-        help="Gilbert-Elliott loss",
-        tags=(_NETEM, _LOSS_MODEL),
-    ),
-    "loss_states": Option(
-        "loss_states",
-        Group(_probabilities("four-state", "p13", "p31", "p32", "p23", "p14"), _loss_states),
-        help="netem's four-state loss",
-        tags=(_NETEM, _LOSS_MODEL),
-    ),
+    "gemodel": _loss_model("gemodel", "gilbert-elliott", "p r bad_loss good_loss", _gemodel, "Gilbert-Elliott loss"),
+    "loss_states": _loss_model("loss_states", "four-state", "p13 p31 p32 p23 p14", _loss_states, "four-state loss"),
     **_correlated("duplicate", "the percentage to send twice"),
     **_correlated("corrupt", "the percentage in which to flip a bit"),
     **_correlated("reorder", "the percentage that skips the delay"),
@@ -256,18 +240,12 @@ def build(prefix: str, given: Mapping[str, Any], stated: Collection[str]) -> Imp
         if not needs or any(given.get(need) for need in needs):
             kept[OPTIONS[name].field] = value
         elif name in stated and value != _DEFAULTS[name] and not any(need in given for need in needs):
-            raise about(
-                prefix + name,
-                f" does nothing without {' or '.join(needs)}. Add that, or remove {name}.",
-                OPTIONS[name].format(value),
-            )
+            problem = f" does nothing without {' or '.join(needs)}. Add that, or remove {name}."
+            raise about(prefix + name, problem, OPTIONS[name].format(value))
     impairment = Impairment(**{**kept, "drop": kept.get("drop") or None})
     if impairment.reorder and not (impairment.delay_ns or impairment.jitter_ns):
-        raise about(
-            f"{prefix}reorder",
-            " needs a delay for packets to overtake. Add `delay`, or set `reorder: 0`.",
-            impairment.reorder,
-        )
+        problem = " needs a delay for packets to overtake. Add `delay`, or set `reorder: 0`."
+        raise about(f"{prefix}reorder", problem, impairment.reorder)
     certain = [name for name in ("loss", "duplicate", "corrupt", "reorder") if given.get(name) == 100]
     uncorrelated: dict[str, Any] = {f"{name}_correlation": 0.0 for name in certain}
     return replace(impairment, **uncorrelated) if certain else impairment

@@ -115,9 +115,8 @@ def _look_up(value: object, own: Mapping[Any, Any]) -> Profile:
 def find(path: str, name: object, own: object = None, uplink: str | None = None) -> Profile:
     """Looks a profile up by name. The user's `own` win over the built-in ones."""
     if own is not None and not isinstance(own, Mapping):
-        raise about(
-            "profiles", " (chaos_profiles) is not a mapping. Write each as `name: {rtt: 60ms, down: 2mbit}`.", own
-        )
+        problem = " (chaos_profiles) is not a mapping. Write each as `name: {rtt: 60ms, down: 2mbit}`."
+        raise about("profiles", problem, own)
     return replace(read(path, name, functools.partial(_look_up, own=own or {})), uplink=uplink)
 
 

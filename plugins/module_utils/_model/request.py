@@ -182,9 +182,8 @@ def _profile(
 ) -> dict[str, profiles.Profile]:
     if "profile" not in rule and "profile" not in task:
         if "uplink" in (rule if prefix else task):
-            raise about(
-                f"{prefix}uplink", " does nothing without profile. Add that, or remove uplink.", common["uplink"]
-            )
+            problem = " does nothing without profile. Add that, or remove uplink."
+            raise about(f"{prefix}uplink", problem, common["uplink"])
         return {}
     path, name = (f"{prefix}profile", rule["profile"]) if "profile" in rule else ("profile", task["profile"])
     return {"profile": profiles.find(path, name, task.get("profiles"), common.get("uplink"))}
@@ -227,9 +226,8 @@ def read_clear(written: Mapping[str, Any]) -> ClearRequest:
     matches = {direction: match and _facing(match, direction, both) for direction in cleared}
     remove_foreign = common.get("remove_foreign", False)
     if remove_foreign and "interface" not in common:
-        raise about(
-            "remove_foreign", " needs `interface`. Name the interfaces whose root qdisc may be destroyed.", True
-        )
+        problem = " needs `interface`. Name the interfaces whose root qdisc may be destroyed."
+        raise about("remove_foreign", problem, True)
     unswapped = None if "direction" in common else match
     return ClearRequest(_target(common), matches, common.get("layer"), remove_foreign, tuple(warnings), unswapped)
 

@@ -106,9 +106,9 @@ def _read_section(path: str, section: str, written: object) -> Iterator[tuple[st
         yield from _read_section(f"{path}.{key}", inner[key], given[key])
 
 
-def from_wire(wire: object) -> dict[str, Any]:
+def from_wire(impairment: object) -> dict[str, Any]:
     """Turns the wire form into options, which the one validator has checked. `{}` gives a zero delay."""
-    found = {option: field for option, *field in _read_section("impairment", "", wire)}
+    found = {option: field for option, *field in _read_section("impairment", "", impairment)}
     try:
         given = options.read_options(
             "", _nest({option: value for option, (_path, _raw, value) in found.items()}), merging=False

@@ -20,6 +20,7 @@ OLDEST = "0.7.2"
 
 _MODULES = ("config.version", *(f"netlink.rtnl.{name}msg" for name in ("tc", "ifinf", "rt", "ifaddr", "nd")))
 _REMEDY = "Install it for that interpreter: the package python3-pyroute2, or `pip install pyroute2`."
+_NEEDED = f"{OLDEST} or later is needed"
 _LOADING = threading.Lock()
 
 
@@ -66,9 +67,7 @@ def _import_messages() -> Library:
         modules = (importlib.import_module(f"pyroute2.{name}") for name in _MODULES)
         version, package = next(modules).__version__, next(iter(spec.submodule_search_locations))
         if _numbers(version) < _numbers(OLDEST):
-            raise MissingLibraryError(
-                f"pyroute2 {version} in {package} is too old: {OLDEST} or later is needed. {_REMEDY}"
-            )
+            raise MissingLibraryError(f"pyroute2 {version} in {package} is too old: {_NEEDED}. {_REMEDY}")
         list(modules)
         return Library(version, _loaded())
     except ImportError as error:

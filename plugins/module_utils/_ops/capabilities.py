@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._engine import ebpf, probe
+from .._engine import probe, writer
 from .._host import pcap
 from .._model.drop import FLOW, NTH, QUOTA, WINDOW, Flow, Quota, Window
 from .._model.errors import UnsupportedError
 from .._model.impairment import DISTRIBUTIONS
 from .._netlink import library
-from .._plan.features import INGRESS_HOOK, SEED, SEVERAL_DUPLICATING
 from .._store import table_files
 from .._tc import drop_class
-from .._tc.objects import BFIFO, HTB, NETEM, PFIFO, PLUG, TBF
+from .._tc.objects import BFIFO, HTB, INGRESS_HOOK, NETEM, PFIFO, PLUG, SEED, SEVERAL_DUPLICATING, TBF
 
 UNKNOWN = "unknown"
 
@@ -35,7 +34,7 @@ def capabilities() -> dict[str, Any]:
     version = library.load().version
     refused = probe.refusals({*_KINDS.values(), *_FLAGS.values()})
     programs = {mode: drop_class.program_for(mode, settings, None, 0, True, 1) for mode, settings in _SAMPLES.items()}
-    modes = [mode for mode, program in programs.items() if _works(ebpf.rehearse, [program])]
+    modes = [mode for mode, program in programs.items() if _works(writer.rehearse, [program])]
     return {
         "backend": "pyroute2",
         "version": version,

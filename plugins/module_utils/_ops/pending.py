@@ -159,8 +159,14 @@ def revert(transaction: Transaction, given: Mapping[str, Any]) -> Json:
         goal = pending(view)
         return goal._replace(rules=goals.unexpired(goals.rescheduled(goal.rules, name, view.now_ns), view.now_ns))
 
-    everywhere = look_at_all(transaction.open(None), [])
-    views = transaction.begin([view.id for view in everywhere if reverted(view).rules != view.unexpired])
+    def is_touched(view: View) -> bool:
+        """A writer that was killed before its record has left the rules as they were, and objects beside them."""
+        is_half_built = view.altered and all(
+            one.scenario or one == view.rules[key] for key, one in view.in_force.items()
+        )
+        return is_half_built or reverted(view).rules != view.unexpired
+
+    views = transaction.begin([view.id for view in look_at_all(transaction.open(None), []) if is_touched(view)])
     lost = [] if transaction.check_mode else transaction.go_back(reverted)
     if lost:
         raise PartlyAppliedError(f"The change has ended, but an earlier rule could not be put back. {lost[0]}")

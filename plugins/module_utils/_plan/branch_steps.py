@@ -64,8 +64,8 @@ def _in_place(held: Branch, wanted: Branch, classid: int, frame_bytes: int) -> I
 
 def branch_steps(held: Branch, wanted: Branch, classid: int, frame_bytes: int) -> Iterator[Step]:
     """A rule whose shape changes gets another class, so a stack differs in shape only if someone has damaged it."""
-    shapes = ([(qdisc.kind, qdisc.handle) for qdisc in branch.stack] for branch in (held, wanted))
-    if wanted.stack and next(shapes) == next(shapes):
+    old, new = ([(qdisc.kind, qdisc.handle) for qdisc in branch.stack] for branch in (held, wanted))
+    if wanted.stack and old == new:
         yield from _in_place(held, wanted, classid, frame_bytes)
     else:
         yield from changes(held._replace(stack=()), wanted, classid)

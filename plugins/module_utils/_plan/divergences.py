@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from .._model import options
-from .._model.divergence import KERNEL_REJECTED, KERNEL_ROUNDED, UNSUPPORTED, Divergence
 from .._model.errors import about
 from .._model.impairment import MAX_PACKETS, Impairment
 from .._model.rule import Table
@@ -13,9 +13,20 @@ from .._model.units import SECOND, format_duration, format_rate
 from .._netlink.links import Link
 from .._tc import netem, sizing
 
+KERNEL_ROUNDED, KERNEL_REJECTED, UNSUPPORTED = "kernel-rounded", "kernel-rejected", "unsupported-by-backend"
+FOREIGN_STATE, NOT_RESTORED = "foreign-state", "not-restored"
 # tbf dumps the time that its burst takes in 32 bits of ticks.
 _LONGEST_BURST_S = sizing.U32_MAX * sizing.TICK_NS // SECOND
 _NOT_IMPLEMENTED = ("seed", "delay_correlation")
+
+
+class Divergence(NamedTuple):
+    """One difference. `field` is an option's name, and the two values are written as that option is."""
+
+    field: str
+    requested: Any
+    applied: Any
+    reason: str
 
 
 def check_possible(impairment: Impairment, link: Link) -> None:
@@ -24,20 +35,12 @@ def check_possible(impairment: Impairment, link: Link) -> None:
     rate, frame = sizing.bytes_per_second(impairment.rate_bps), link.frame_bytes
     burst = sizing.burst_bytes(impairment, frame)
     if burst < frame:
-        raise about(
-            "burst",
-            f": {burst} is smaller than a frame on {link.name}, so full frames would never pass. "
-            f"Give at least {frame} bytes.",
-            burst,
-        )
+        problem = f"is smaller than a frame on {link.name}, so full frames would never pass."
+        raise about("burst", f": {burst} {problem} Give at least {frame} bytes.", burst)
     if burst > rate * _LONGEST_BURST_S:
-        least = format_rate(8 * sizing.ceil_div(burst, _LONGEST_BURST_S))
-        raise about(
-            "rate",
-            f": {format_rate(impairment.rate_bps)} is too low for a burst of {burst} bytes on {link.name}. "
-            f"The minimum is {least}, or give a smaller burst.",
-            format_rate(impairment.rate_bps),
-        )
+        asked, least = format_rate(impairment.rate_bps), format_rate(8 * sizing.ceil_div(burst, _LONGEST_BURST_S))
+        problem = f"is too low for a burst of {burst} bytes on {link.name}."
+        raise about("rate", f": {asked} {problem} The minimum is {least}, or give a smaller burst.", asked)
 
 
 def _read_back(requested: Impairment, applied: Impairment) -> Iterator[Divergence]:

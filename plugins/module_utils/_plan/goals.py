@@ -61,11 +61,8 @@ def _edited(base: Rule, edit: Edit, now_ns: int) -> Rule:
     given = options.combine(options.in_use(base.impairment), edit.given) if base.is_active else edit.given
     rule = replace(base, impairment=options.build(edit.prefix, given, edit.stated), **settings)
     if rule.management == IMPAIR and rule.deadline_ns is None and rule.is_active:
-        raise about(
-            f"{edit.prefix}management",
-            ": 'impair' can lock you out, so the rule must end by itself. Add `expire`, such as `expire: 5m`.",
-            IMPAIR,
-        )
+        problem = ": 'impair' can lock you out, so the rule must end by itself. Add `expire`, such as `expire: 5m`."
+        raise about(f"{edit.prefix}management", problem, IMPAIR)
     return rule
 
 
@@ -91,9 +88,8 @@ def _check_size(rules: Sequence[Rule], where: str) -> None:
     limits = ((len(rules), MAX_RULES, "rules", "rules"), (items, MAX_MATCH_ITEMS, "addresses and ports", "match"))
     for count, most, what, option in limits:
         if count > most:
-            raise InputError(
-                f"{where} would hold {count} {what}. The limit is {most}: join or remove some.", option, count
-            )
+            message = f"{where} would hold {count} {what}. The limit is {most}: join or remove some."
+            raise InputError(message, option, count)
 
 
 def after_impair(held: Rules, named: Rules, state: str, layer: str | None, interface: str) -> dict[RuleKey, Rule]:

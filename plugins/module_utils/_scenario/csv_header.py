@@ -30,14 +30,6 @@ _TITLES = {
 _ANY_TIME = units.duration(10**30)
 
 
-def _per_time_unit(unit: str) -> float:
-    return _ANY_TIME(f"1{unit}")
-
-
-def _per_percent(unit: str) -> float:
-    return units.percent("1" if unit.lower() in ("pct", "perc") else f"1{unit}")
-
-
 def _per_rate_unit(unit: str) -> float:
     amount = 1 if unit[:1].lower() in "kmgt" else 1000
     return units.rate(f"{amount}{re.sub('[ _](?:per[ _])?s$', '/s', unit)}") / amount
@@ -45,8 +37,8 @@ def _per_rate_unit(unit: str) -> float:
 
 # From the spelling of a unit to its size in nanoseconds, percent or bits a second.
 SCALES: Mapping[str, Callable[[str], float]] = {
-    **dict.fromkeys((TIME, "delay", RTT, "jitter"), _per_time_unit),
-    "loss": _per_percent,
+    **dict.fromkeys((TIME, "delay", RTT, "jitter"), lambda unit: _ANY_TIME(f"1{unit}")),
+    "loss": lambda unit: units.percent("1" if unit.lower() in ("pct", "perc") else f"1{unit}"),
     "rate": _per_rate_unit,
 }
 

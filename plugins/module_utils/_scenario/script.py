@@ -129,16 +129,11 @@ class _Reader:
             raise about("duration", " is missing. A lone step does not say how long it lasts: give one such as 30s.")
         round_ns = (end_ns or 2 * last_ns - before_ns) if round_ns is None else round_ns
         if round_ns < _SHORTEST_ROUND_NS:
-            raise about(
-                "duration",
-                f": a round of {units.format_duration(round_ns)} is too short. Give 1ms or more.",
-                self._task.get("duration"),
-            )
+            problem = f": a round of {units.format_duration(round_ns)} is too short. Give 1ms or more."
+            raise about("duration", problem, self._task.get("duration"))
         if round_ns * (self._rounds or 1) > _LONGEST_NS:
-            raise InputError(
-                "The scenario would last over 30d. Check its times and their unit, or use `repeat: forever`.",
-                "duration",
-            )
+            message = "The scenario would last over 30d. Check its times and their unit, or use `repeat: forever`."
+            raise InputError(message, "duration")
         return round_ns
 
     def _step(self, position: int, item: object) -> _Step:
@@ -157,27 +152,22 @@ class _Reader:
 
     def _steps(self, listed: object) -> tuple[list[_Step], int]:
         if not isinstance(listed, (list, tuple)) or not 0 < len(listed) <= MAX_STEPS:
-            raise about(
-                "steps", f": this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace.", listed
-            )
+            problem = f": this is not a list of 1 to {MAX_STEPS} steps. Put `- ` before each, or use trace."
+            raise about("steps", problem, listed)
         steps = [self._step(position, item) for position, item in enumerate(listed)]
         for earlier, step in zip(steps, steps[1:]):
             if step.at_ns <= earlier.at_ns:
-                raise about(
-                    f"{step.prefix}at",
-                    f": {units.format_duration(step.at_ns)} is not after the step before it. "
-                    "Each time counts from the start, so put them in rising order.",
-                    units.format_duration(step.at_ns),
-                )
-        marks_end = len(steps) > 1 and steps[-1].is_bare and "duration" not in self._task
-        end_ns = steps.pop().at_ns if marks_end else None
+                at = units.format_duration(step.at_ns)
+                remedy = "Each time counts from the start, so put them in rising order."
+                raise about(f"{step.prefix}at", f": {at} is not after the step before it. {remedy}", at)
+        is_end = len(steps) > 1 and steps[-1].is_bare and "duration" not in self._task
+        end_ns = steps.pop().at_ns if is_end else None
         round_ns = self._round_ns([step.at_ns for step in steps[-2:]], end_ns)
         if round_ns <= steps[-1].at_ns:
             raise invalid("duration", self._task["duration"], f"ends before {steps[-1].prefix[:-1]}. Give more.")
         if all(step.is_bare for step in steps) and not (self._defaults or self._profile):
-            raise InputError(
-                f"No step has an impairment. Give a profile, stall or one of {', '.join(options.EFFECTS)}.", "steps"
-            )
+            message = f"No step has an impairment. Give a profile, stall or one of {', '.join(options.EFFECTS)}."
+            raise InputError(message, "steps")
         return steps, round_ns
 
     def _part_of_steps(self, steps: Sequence[_Step], round_ns: int, upload: bool) -> Part:

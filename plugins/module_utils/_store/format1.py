@@ -1,4 +1,4 @@
-"""The migration of rules that format 1 left in the kernel. Each function returns the document of a format 2 record.
+"""The migration of rules that format 1 left in the kernel.
 
 Format 1 recorded no impairment. It read that from the qdiscs, and kept the rest in whatever had room for it: marks in
 unused fields of tbf and netem, the ceiling of a scenario's class, and a note in each drop filter.
@@ -22,8 +22,10 @@ from .._netlink.links import Link
 from .._tc import drop_class, htb, stack, tbf
 from .._tc.netem import Netem
 from .._tc.objects import UNLIMITED, Branch, Program, Settings, Tree
-from . import handles, rule_records, table_files
+from . import handles, table_files
 
+# Each rule with the minor number of its class.
+Entries = tuple[tuple[int, Rule], ...]
 # The marks of a tbf and of a netem. Those of a root also count its deadline in steps, on a dial of 62 days.
 _DIAL, _STEP_NS, _IMPAIRS_MANAGEMENT = (1 << 28) - 1, 20 * MILLISECOND, 1 << 28
 _BURST_GIVEN, _QUEUE_IN_PACKETS, _QUEUE_IN_TIME = _LIMIT_GIVEN, _LOSS_CORRELATED, _SEED_GIVEN = (
@@ -134,24 +136,13 @@ def _rule(stored: Json, tree: Tree, link: Link) -> Rule:
     return _with_drop(rule, filters) if filters else rule
 
 
-def _document(entries: dict[int, Rule], spared: list[Json], classifier_crc: int) -> Json:
-    tables = (table for rule in entries.values() for one in rule.history() for table in one.resources.tables)
-    return {
-        "rules": [{"class": minor, **rule_records.encode(rule)} for minor, rule in entries.items()],
-        "tables": list(map(rule_records.encode_table, dict.fromkeys(tables))),
-        "spared": spared,
-        "classifier_crc": classifier_crc,
-    }
+def of_htb(stored: Json, tree: Tree, link: Link) -> Entries:
+    return tuple((item["slot"], _rule(item, tree, link)) for item in stored["rules"])
 
 
-def of_htb(stored: Json, tree: Tree, link: Link) -> Json:
-    entries = {item["slot"]: _rule(item, tree, link) for item in stored["rules"]}
-    return _document(entries, stored["spared"], stored["classifier_crc"])
-
-
-def of_root(tree: Tree, link: Link, now_ns: int) -> Json:
+def of_root(tree: Tree, link: Link, now_ns: int) -> Entries:
     """Migrates a lone rule whose stack is the root. Its deadline is the time nearest to now that the dial shows."""
     mark, earliest = _mark(tree.branches[0].stack[0].settings), now_ns // _STEP_NS - _DIAL // 2
     deadline_ns = (earliest + ((mark & _DIAL) - 1 - earliest) % _DIAL) * _STEP_NS if mark & _DIAL else None
     rule = Rule(RuleKey(), management=IMPAIR if mark & _IMPAIRS_MANAGEMENT else REFUSE, deadline_ns=deadline_ns)
-    return _document({0: _with_stack(rule, tree.branches[0], link)}, [], 0)
+    return ((0, _with_stack(rule, tree.branches[0], link)),)

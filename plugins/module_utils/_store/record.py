@@ -5,6 +5,7 @@ It is compressed JSON, four bytes to each `ld #k` instruction of classic BPF pro
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import json
@@ -119,25 +120,28 @@ def _document(programs: Iterable[Program]) -> Any:
 @functools.lru_cache(maxsize=16)
 def _decode(programs: tuple[Program, ...], direction: str) -> Record | None:
     """Reads a record of the present format, which is the same on every interface that has the same rules."""
-    document = _document(programs)
-    return from_document(document.get("record"), direction, "") if isinstance(document, dict) else None
+    with contextlib.suppress(NewerFormatError, TypeError, KeyError):
+        return from_document(_document(programs)["record"], direction, "")
+    return None
 
 
 def read(tree: Tree, direction: str, link: Link, now_ns: int) -> Stored | None:
     """Finds the first whole record. A killed writer can leave two, or part of one."""
     what = f"The record of {link.name} {direction}"
+
+    def migrated(old: Json) -> Json:
+        entries = format1.of_htb(old, tree, link) if tree.record else format1.of_root(tree, link, now_ns)
+        return {**to_document(Record(entries)), **{key: old[key] for key in old.keys() & {"spared", "classifier_crc"}}}
+
     if tree.root and tree.root.kind != HTB:
-        found = from_document({"format": 1}, direction, what, lambda _none: format1.of_root(tree, link, now_ns))
+        found = from_document({"format": 1}, direction, what, migrated)
         return found and Stored(found, (), is_outdated=True)
     for _range, group in itertools.groupby(tree.record, handles.range_of):
         programs = tuple(group)
-        try:
-            found = _decode(programs, direction)
-        except NewerFormatError as error:
-            raise NewerFormatError(what, error.newer) from None
-        if found:
+        if found := _decode(programs, direction):
             return Stored(found, programs, is_outdated=False)
-        found = from_document(_document(programs), direction, what, lambda old: format1.of_htb(old, tree, link))
-        if found:
+        document = _document(programs)
+        document = document.get("record", document) if isinstance(document, dict) else None
+        if found := from_document(document, direction, what, migrated):
             return Stored(found, programs, is_outdated=True)
     return None

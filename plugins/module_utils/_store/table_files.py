@@ -40,9 +40,8 @@ def from_file(name: str, path: Path) -> Table:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-            raise about(
-                "distribution", f": {path} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Make it one.", name
-            )
+            problem = f": {path} is not a file of at most {MAX_FILE_BYTES >> 20} MiB. Make it one."
+            raise about("distribution", problem, name)
         return _parsed(name, str(path), path.read_bytes())
     except OSError as error:
         known = ", ".join((*DISTRIBUTIONS, *operator_names()))

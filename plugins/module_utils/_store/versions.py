@@ -14,7 +14,6 @@ class NewerFormatError(UnsupportedError):
 
     def __init__(self, what: object, newer: str) -> None:
         super().__init__(f"{what} has {newer}, from a later release. Use that release on this host.")
-        self.newer = newer
 
 
 def current(document: Any, what: object, migrations: Sequence[Callable[[Json], Json]] = ()) -> Json:

@@ -76,7 +76,7 @@ class Netem(Settings):
     kind = NETEM
 
     def payloads(self, changing: bool) -> tuple[bytes, ...]:
-        return (_encode_with_table(self, self.table, changing),)
+        return (encode(self, uniform_table() if changing and not self.table_id else entries_of(self.table)),)
 
     def satisfies(self, wanted: object) -> bool:
         """A kernel that ignores seeds is doing all that it can, and one that takes them draws one unasked."""
@@ -97,11 +97,6 @@ def uniform_table() -> Sequence[int]:
 def entries_of(table: Table) -> Sequence[int]:
     """Returns the entries of a table, which a rule holds only if it is an operator's."""
     return tables.built_in(table.name).entries if DISTRIBUTIONS.get(table.name) else table.entries
-
-
-@functools.lru_cache(maxsize=256)
-def _encode_with_table(netem: Netem, table: Table, changing: bool) -> bytes:
-    return encode(netem, uniform_table() if changing and not netem.table_id else entries_of(table))
 
 
 def encode(netem: Netem, table: Sequence[int] | None) -> bytes:

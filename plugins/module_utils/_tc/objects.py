@@ -11,6 +11,8 @@ from .._netlink.links import Link
 from .._netlink.messages import Reply
 
 TBF, NETEM, PFIFO, BFIFO, HTB, PLUG, BLACKHOLE = "tbf", "netem", "pfifo", "bfifo", "htb", "plug", "blackhole"
+# What a kernel can lack, besides a kind of qdisc.
+SEED, INGRESS_HOOK, SEVERAL_DUPLICATING = "seed", "ingress", "duplicate-beside-netem"
 # What the ingress hook does: nothing, send packets to the ifb, or send them to an ifb that is gone.
 IDLE, REDIRECT, BROKEN = "idle", "redirect", "broken"
 # A rate in bytes a second that costs a packet no time.

@@ -9,10 +9,10 @@ import uuid
 from collections.abc import Callable, Collection
 
 from ...module_utils._model.change import APPLY, CONFIRM, DEFAULT_WITHIN_NS, REVERT, SURVEY, VERIFY, read_within
-from ...module_utils._model.divergence import FOREIGN_STATE
 from ...module_utils._model.errors import InputError
 from ...module_utils._model.units import SECOND
 from ...module_utils._model.values import Json, choice
+from ...module_utils._plan.divergences import FOREIGN_STATE
 from . import link_jobs, site_jobs, sites, status, variables
 from .job import FleetJob, FleetPlan, InventoryContext, Surveys, some
 from .run_store import HOST_PLAN, QUERY, RunStore

@@ -73,9 +73,8 @@ def read_table(context: InventoryContext) -> dict[Pair, Json]:
         for pair, way in _ways(path, written, context):
             first, earlier = found.setdefault(pair, {}).setdefault("from" in written, (path, figures[way]))
             if earlier != figures[way]:
-                raise InputError(
-                    f"{first} and {path} differ about the way from {pair[0]} to {pair[1]}. Keep one.", path, row
-                )
+                message = f"{first} and {path} differ about the way from {pair[0]} to {pair[1]}. Keep one."
+                raise InputError(message, path, row)
     table = {}
     for pair, entries in found.items():
         path, top = entries[max(entries)]
@@ -144,15 +143,13 @@ def addresses(members: Members, answers: Mapping[str, Json]) -> dict[str, str]:
     claims = Counter(address for found in claimed.values() for address in found)
     lost = [host for host, found in own.items() if not any(claims[address] == 1 for address in found)]
     if lost:
-        raise InputError(
-            f"No address tells {some(lost)} from the other groups. Set chaos_host_addresses there.", _ADDRESSES
-        )
+        message = f"No address tells {some(lost)} from the other groups. Set chaos_host_addresses there."
+        raise InputError(message, _ADDRESSES)
     formatted = {}
     for site, found in claimed.items():
         if len(found) > MAX_MATCH_ITEMS:
-            raise InputError(
-                f"{site} has over {MAX_MATCH_ITEMS} addresses. Give networks in chaos_host_addresses.", _ADDRESSES
-            )
+            message = f"{site} has over {MAX_MATCH_ITEMS} addresses. Give networks in chaos_host_addresses."
+            raise InputError(message, _ADDRESSES)
         # They are not joined into networks here, because neighbours may have different routes.
         formatted[site] = ",".join(sorted(address for address in found if claims[address] == 1))
     return {site: listed for site, listed in formatted.items() if listed}

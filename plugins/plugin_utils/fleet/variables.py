@@ -8,12 +8,11 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
-import yaml
-
 from ...module_utils._model.errors import InputError, about
 from ...module_utils._model.request import IMPAIR_KEYS, RULE_KEYS
 from ...module_utils._model.rule import EVERYTHING
 from ...module_utils._model.values import read
+from .. import inline
 from .job import InventoryContext
 
 T = TypeVar("T")
@@ -34,19 +33,8 @@ _TIMES = ("delay", "jitter", "rtt", "expire")
 
 def structured(path: str, value: Any) -> Any:
     """Parses a list or a mapping that came as text, as all of `-e name=value` does. Blank text is no value."""
-    if not isinstance(value, str):
-        return value
-    if not value.lstrip().startswith(("{", "[")):
-        return value if value.strip() else None
-    try:
-        return yaml.safe_load(value)
-    except yaml.YAMLError:
-        raise about(
-            path,
-            f": {value[:80]!r} is not whole. `-e name=value` ends a value at a space, "
-            f"""so write `-e '{{"{path}": ...}}'`.""",
-            value,
-        ) from None
+    problem = f"""is not whole. `-e name=value` ends a value at a space, so write `-e '{{"{path}": ...}}'`."""
+    return None if isinstance(value, str) and not value.strip() else inline.parsed(path, value, problem)
 
 
 def require_units(prefix: str, written: Mapping[str, Any]) -> None:
@@ -54,9 +42,8 @@ def require_units(prefix: str, written: Mapping[str, Any]) -> None:
     for name in _TIMES:
         path, number = prefix + name, str(written.get(name, "")).strip()
         if re.fullmatch(r"\+?[0-9.,]+(e[+-]?[0-9]+)?", number) and re.search("[1-9]", number):
-            raise about(
-                path, f": {number!r} needs a unit. Write {number}ms or {number}s, with no space.", written[name]
-            )
+            problem = f": {number!r} needs a unit. Write {number}ms or {number}s, with no space."
+            raise about(path, problem, written[name])
 
 
 @contextlib.contextmanager

@@ -106,6 +106,7 @@ BAD_OPTIONS = [
     ({"interface": "port1", "rules": [{"netns": "1", "rate": "1mbit"}]}, "rules[0].netns"),
     ({"interface": "port1", "rate": "1mbit", "check_mode": True}, "check_mode"),
     ({"interface": "port1", "rate": "1mbps"}, "rate"),
+    ({"interface": "port1", "rate": "1mbit", "rules": [{"match": {"port": n}} for n in range(1, 600)]}, "rules"),
 ]
 
 

@@ -107,12 +107,7 @@ def test_a_module_documents_every_option_that_it_reads(module, keys):
 
 def test_the_document_has_every_route():
     documented = {(path, method) for path, methods in openapi.document()["paths"].items() for method in methods}
-    served = {
-        (path, method)
-        for path, suffix in routes.ROUTES.items()
-        for method in ("get", "put", "post", "patch", "delete")
-        if hasattr(routes._Resources, f"on_{method}_{suffix}")
-    }
+    served = {(path, method) for path, handlers in routes.ROUTES.items() for method in handlers}
     assert documented == served
 
 

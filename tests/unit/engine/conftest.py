@@ -9,12 +9,12 @@ import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils import api
 from ansible_collections.chaos.network.plugins.module_utils._engine import (
-    ebpf,
     execution,
     guards,
     probe,
     sessions,
     snapshot,
+    writer,
 )
 from ansible_collections.chaos.network.plugins.module_utils._host import clock, locks, logins
 from ansible_collections.chaos.network.plugins.module_utils._netlink import links, tc
@@ -114,14 +114,13 @@ def host(monkeypatch, tmp_path):
         (links, "list_links", host.links),
         (links, "find_links", host.links),
         (snapshot, "take", host.take),
-        (snapshot, "take_trees", lambda netlink, pairs: host.take(netlink, [link.index for link, _ifb in pairs])),
         (execution, "Writer", host.writer),
         (tc, "list_qdiscs", lambda _netlink, _indexes: collections.defaultdict(list)),
         (locks, "take", lambda *_arguments: None),
         (logins, "current", lambda _ssh_port: set()),
         (guards, "has_capability", lambda _number: True),
         (probe, "refusals", lambda _features: {}),
-        (ebpf, "rehearse", lambda _programs: None),
+        (writer, "rehearse", lambda _programs: None),
         (runner, "start", lambda *_arguments: None),
         (schedule, "revive", lambda _handlers: None),
         (directories, "_PARENTS", (str(tmp_path),)),

@@ -160,7 +160,7 @@ def test_a_later_releases_record_stops_no_other_interface_from_healing(host, mon
         later.setitem(match.KEYS, "vlan", match.KEYS["vlan"]._replace(format=lambda _range: "novel"))
         later.setattr(record, "_decode", record._decode.__wrapped__)
         later.setattr(record, "encode", record.encode.__wrapped__)
-        later.setattr(execution, "look_again", lambda _views: 1 / 0)
+        later.setattr(execution, "look", lambda _views: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             api.impair(interface="eth1", match={"vlan": 7}, delay=1)
 

@@ -3,15 +3,15 @@
 import pytest
 
 from ansible_collections.chaos.network.plugins.module_utils._model import tables
-from ansible_collections.chaos.network.plugins.module_utils._model.divergence import (
+from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
+from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
+from ansible_collections.chaos.network.plugins.module_utils._plan import divergences
+from ansible_collections.chaos.network.plugins.module_utils._plan.divergences import (
     KERNEL_REJECTED,
     KERNEL_ROUNDED,
     UNSUPPORTED,
     Divergence,
 )
-from ansible_collections.chaos.network.plugins.module_utils._model.errors import InputError
-from ansible_collections.chaos.network.plugins.module_utils._netlink.links import Link
-from ansible_collections.chaos.network.plugins.module_utils._plan import divergences
 from ansible_collections.chaos.network.plugins.module_utils._tc import stack
 from tests.support.strategies import impairment
 

@@ -1,3 +1,0 @@
-"""Where chaosd listens."""
-
-SOCKET = "/run/chaos/chaosd.sock"
