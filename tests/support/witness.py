@@ -55,6 +55,16 @@ def links(namespace):
 
 def snapshot(namespace):
     """Every link, qdisc, class and filter, with no clock or counter: equal snapshots mean an equal set-up."""
+    try:
+        return _snapshot(namespace)
+    except RuntimeError as error:
+        # It takes several commands, and an expiry can delete an ifb between two of them.
+        if "Cannot find device" not in str(error):
+            raise
+    return snapshot(namespace)
+
+
+def _snapshot(namespace):
     shown = sorted(qdiscs(namespace), key=lambda qdisc: (qdisc["dev"], qdisc["handle"], qdisc.get("parent", "")))
     queries = []
     for qdisc in shown:
