@@ -13,7 +13,7 @@ from tests.lab.fleet import Fleet, job, reports
 _HOSTS, _SITES = 50, 5
 _PLANNED_HOSTS, _PLANNED_SITES = 1000, 30
 _STEPS = ("Survey", "Rehearse", "Apply", "Verify", "Confirm")
-_PLANNING = ("Read the request", "Store answers", "Plan", "Hand out orders", "Report")
+_PLANNING = ("Read the request", "Store answers", "Plan", "Hand out host plans", "Report")
 
 
 def _sites(hosts: Sequence[str], count: int) -> dict[str, Sequence[str]]:
