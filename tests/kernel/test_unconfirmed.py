@@ -251,6 +251,12 @@ def test_taking_a_change_back_leaves_other_interfaces_as_someone_has_changed_the
 
 
 @own
+def test_a_bad_rule_is_refused_even_where_its_destination_has_no_route(host):
+    with pytest.raises(api.InputError, match="rate: 'fast'"):
+        apply({"match": {"dst": "203.0.113.9"}, "rate": "fast"})
+
+
+@own
 def test_a_foreign_root_is_refused(host):
     host.tc("qdisc add dev eth0 root handle 7: pfifo")
 

@@ -51,7 +51,7 @@ def _request(transaction: Transaction, given: Mapping[str, Any], everywhere: Seq
         raise about("rules", ": a change is within one layer of the host's own namespace. Remove `netns` and `layer`.")
     task = {"state": given.get("state"), "layer": given.get("layer", DEFAULT_LAYER), "profiles": given.get("profiles")}
     overriding = request.read_impair({**task, "rules": []}).state == OVERRIDDEN
-    routed = routes.routed(transaction, _cutting(rules) if overriding else rules)
+    routed = routes.routed(transaction, _cutting(rules) if overriding else rules, task["profiles"])
     parsed = request.read_impair({**task, "rules": list(routed)})
     holders = (view.name for view in everywhere if overriding and any(key.layer == parsed.layer for key in view.rules))
     return parsed._replace(entries=(*parsed.entries, (Target(None, tuple(holders)), ())))

@@ -8,7 +8,7 @@ from .._engine.management import ManagementPath
 from .._engine.sessions import Session
 from .._engine.transaction import Transaction
 from .._host import logins
-from .._model import match, values
+from .._model import request, values
 from .._model.values import Json
 from .._netlink import routes, tunnels
 from .._netlink.links import Link
@@ -48,15 +48,15 @@ def _route(
     }
 
 
-def routed(transaction: Transaction, rules: Iterable[Json]) -> Iterator[Json]:
-    """Gives each rule that has a `dst` and no interface those that lead there."""
+def routed(transaction: Transaction, rules: Iterable[Json], profiles: object) -> Iterator[Json]:
+    """Gives each rule that has a `dst` and no interface those that lead there. One with no route is still checked."""
     session = transaction.open(None)
     links = {link.index: link for link in session.interfaces()}
     for rule in rules:
         if "interface" in rule or not isinstance(rule.get("match"), dict) or "dst" not in rule["match"]:
             yield rule
             continue
-        match.read_match("match", rule["match"], [])
+        request.read_impair({**rule, "interface": "any", "profiles": profiles})
         destinations = values.items(rule["match"]["dst"])
         found = _route(session, destinations, links, transaction.management_path(session))
         if destinations and not found:
