@@ -75,9 +75,12 @@ def armed(
         _start_players(handlers, ((one, token, timelines[token]) for one, token in playing if token in timelines))
     timed = [one for one in held if first_deadline_ns(held[one] + wanted[one])]
     old, new = ({rule.next_deadline_ns for one in timed for rule in rules[one]} for rules in (held, wanted))
-    # Timers that cannot be kept stop only a call that brings a deadline, and never one that heals.
-    with contextlib.suppress(*(() if new - old - {None} else (ChaosError,))):
+    try:
         _set(handlers, {one: held[one] + wanted[one] for one in timed})
+    except ChaosError:
+        # Timers that cannot be kept stop only a call that brings a deadline, and never one that heals.
+        if new - old - {None}:
+            raise
     left = None
     try:
         yield

@@ -23,11 +23,12 @@ def clear(transaction: Transaction, request: ClearRequest) -> Json:
     except NoSuchNamespaceError:
         transaction.warnings.append(f"netns: {netns!r} does not exist. There is nothing to clear.")
         return transaction.commit(lambda _view: Goal({}))
-    found, refusals = session.find(patterns or ()), list[ChaosError]()
-    ours = (
-        (view.state.link for view in look_at_all(session, refusals) if view.state.has_ours) if patterns is None else ()
-    )
-    indexes, missing = indexes_of([ours, *found.values()]), [name for name, matched in found.items() if not matched]
+    refusals: list[ChaosError] = []
+    if patterns is None:
+        found = {"": [view.state.link for view in look_at_all(session, refusals) if view.state.has_ours]}
+    else:
+        found = session.find(patterns)
+    indexes, missing = indexes_of(found.values()), [name for name in dict.fromkeys(patterns or ()) if not found[name]]
     transaction.warnings += [f"{session.missing(name)} There is nothing to clear." for name in missing]
     held = {view.state.link.index: view.unexpired for view in transaction.begin([(session, one) for one in indexes])}
     had_orphans = bool(missing or patterns is None) and transaction.remove_orphans(session)
@@ -39,10 +40,8 @@ def clear(transaction: Transaction, request: ClearRequest) -> Json:
 
     if not transaction.check_mode and directories.all_notes():
         notes.forget(session.identity, is_cleared)
+    if refusals and result["changed"]:
+        raise PartlyAppliedError(f"{refusals[0]} The other interfaces were cleared.")
     if refusals:
-        raise (
-            PartlyAppliedError(f"{refusals[0]} The other interfaces were cleared.")
-            if result["changed"]
-            else refusals[0]
-        )
+        raise refusals[0]
     return {**result, "changed": result["changed"] or had_orphans}

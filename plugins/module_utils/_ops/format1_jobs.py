@@ -42,10 +42,8 @@ def read_change(name: str, details: Mapping[str, Any]) -> Callable[[View], Goal]
     ]
     # A change that a later task has overtaken, or that was not written whole, can only go back.
     size = len(entries) + (details["overtaken"] or any(entry[2] is None for entry in entries))
-    pending, peers = (
-        Pending(name, details["deadline_ns"], size, None),
-        tuple(SshPeer(**one) for one in details["peers"]),
-    )
+    pending = Pending(name, details["deadline_ns"], size, None)
+    peers = tuple(SshPeer(**one) for one in details["peers"])
 
     def goal(view: View) -> Goal:
         rules, found = view.unexpired, _fingerprints(view)

@@ -102,11 +102,8 @@ class _Start:
         return Rule(key, step.impairment, scenario=scenario, earlier=earlier)
 
     def _rule(self, one: _Assignment) -> Rule:
-        asked, length_ns, rule = (
-            one.asked,
-            one.part.timeline.length_ns,
-            one.running or self._opening(one),
-        )
+        asked, length_ns = one.asked, one.part.timeline.length_ns
+        rule = one.running or self._opening(one)
         start_ns = rule.scenario.start_ns if rule.scenario else 0
         deadline_ns = min(filter(None, (asked.deadline_ns, length_ns and start_ns + length_ns)), default=None)
         if deadline_ns is not None and deadline_ns <= start_ns:
@@ -135,7 +132,8 @@ class _Start:
     def described(self, views: Sequence[View]) -> list[Json]:
         sessions, tokens = {view.session for view in views}, {one.token for one in self.assignments}
         known = {note.token: note for session in sessions for note in notes.read_all(session.identity)}
-        return [item for view in views for item in progress.in_force(view, {**known, **self.notes}, tokens)]
+        known.update(self.notes)
+        return [item for view in views for item in progress.in_force(view, known, tokens)]
 
 
 def start(transaction: Transaction, script: Script) -> Json:

@@ -59,10 +59,9 @@ def editing(handlers: Handlers) -> Iterator[dict[JobKey, Job]]:
             raise
         finally:
             bell = _ring(journal, afterwards)
-            starts = bell is None or is_older
-            if starts and not jobs and bell is None:
+            if bell is None and not jobs:
                 journal.remove()
-            elif starts:
+            elif bell is None or is_older:
                 # The new runner waits for our lock. The older one is told to go only once there is another.
                 runner.start(journal, handlers(), REVISION)
                 journal.write(jobs.values(), REVISION)
